@@ -1,0 +1,3 @@
+from ldtool.cli.main import main
+
+main()

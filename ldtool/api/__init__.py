@@ -1,0 +1,1 @@
+"""ldtool as a library."""

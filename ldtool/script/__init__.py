@@ -1,0 +1,1 @@
+"""One syntax tree for linker scripts, and the readers that produce it."""

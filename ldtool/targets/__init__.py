@@ -1,0 +1,1 @@
+"""What the linker knows about each processor."""

@@ -1,0 +1,1 @@
+"""32-bit ARM, from ARM7TDMI to Cortex-M, R and A."""
