@@ -1,0 +1,1 @@
+"""A sparse firmware image, and the file formats that hold one."""
