@@ -1,0 +1,1 @@
+"""Reports on a link, and on the files that it makes."""

@@ -1,0 +1,13 @@
+"""Rows of text in aligned columns."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
+
+
+def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    """Indented lines. The columns whose indexes are in `right` are aligned to the right."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    pads = [str.rjust if index in right else str.ljust for index in range(len(widths))]
+    return ["  " + "  ".join(pads[at](cell, widths[at]) for at, cell in enumerate(row)).rstrip() for row in rows]
