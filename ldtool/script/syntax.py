@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ldtool.diagnostics import Span
+from ldtool.diagnostics import Finding, Span
 
 
 class Number(NamedTuple):
@@ -165,7 +165,7 @@ class Region(NamedTuple):
     """One line of MEMORY."""
 
     name: str
-    attributes: str  # as written, without brackets or spaces: "rxai!w"
+    attributes: str  # those wanted, then those not wanted: "rxai!w"
     origin: Expression
     length: Expression
     span: Span
@@ -207,12 +207,20 @@ class Command(NamedTuple):
     """A command whose arguments are all names.
 
     EXTERN, FORCE_COMMON_ALLOCATION, FORCE_GROUP_ALLOCATION, INHIBIT_COMMON_ALLOCATION, LD_FEATURE, MAP, NOCROSSREFS,
-    NOCROSSREFS_TO, OUTPUT, OUTPUT_ARCH, OUTPUT_FORMAT, SEARCH_DIR, STARTUP or TARGET.
+    NOCROSSREFS_TO, OUTPUT, OUTPUT_ARCH, OUTPUT_FORMAT, SEARCH_DIR, STARTUP, TARGET or VERSION (with no names).
     """
 
     keyword: str
     names: tuple[str, ...]
     span: Span
+
+
+class Include(NamedTuple):
+    """Only the reader sees one."""
+
+    name: str
+    span: Span
+    place: str = ""  # "regions" inside MEMORY, whose lines otherwise stand among the commands
 
 
 Statement = Sections | Region | RegionAlias | ProgramHeader | Inputs | Insert | Command | Entry | Assignment | Assert
@@ -221,3 +229,4 @@ Statement = Sections | Region | RegionAlias | ProgramHeader | Inputs | Insert | 
 class Script(NamedTuple):
     statements: tuple[Statement, ...]
     paths: tuple[str, ...] = ()  # the file itself, then every file that it includes
+    warnings: tuple[Finding, ...] = ()  # stray characters, which are skipped as GNU ld skips them
