@@ -77,7 +77,7 @@ class SymbolEditor:
             return False
         if needed or (self._needs_mapping_symbols and re.match(_ARM_MAPPING_SYMBOL, name)):
             return True
-        if self._is_stripped_if_unneeded(name):
+        if self._is_stripped_if_unneeded(name) or (symbol.section <= 0 and options.only_sections):
             return False
         if symbol.binding != c.STB_LOCAL:
             defined = symbol.section != c.SHN_UNDEF or symbol.binding == c.STB_WEAK

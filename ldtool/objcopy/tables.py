@@ -69,7 +69,7 @@ def section_table(elf: ElfFile, source: Document, parts: list[Part], options: Op
 def _kept_relocations(
     elf: ElfFile, parts: list[Part], symbols: list[Symbol], editor: SymbolEditor, options: Options
 ) -> dict[int, _Relocations]:
-    targets = {part.number for part in parts if part.data and not part.updated}
+    targets = {part.number for part in parts if part.size and not part.updated}
     removed = [pattern for pattern in options.remove_sections if pattern.startswith(".rel")]
     kept = {}
     for number in relocation_tables(elf):
