@@ -34,6 +34,10 @@ _UNSUPPORTED = """
 
 
 def run(arguments: list[str]) -> int:
+    if any(word.startswith("@") for word in arguments):
+        from ldtool.link.command_line import expand_response_files
+
+        arguments = expand_response_files(arguments)
     if "--version" in arguments or "-V" in arguments:
         print(f"ldtool objcopy {__version__} (compatible with GNU objcopy 2.40)")
         return 0

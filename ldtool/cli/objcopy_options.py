@@ -38,6 +38,7 @@ OPTIONS = {
         Option("--pad-to ADDRESS", "pad_to", value.address, "lengthen the image up to a load address"),
         Option("--set-start ADDRESS", "set_start", value.address, "set the entry point"),
         Option("--split", "split", True, "write one file for each memory bank, named OUT-BANK"),
+        Option("--board BOARD", "banks", value.banks_of, "split at this board's banks, not at gaps over 1 MB"),
         Option("--family CHIP", "family", value.family, "the UF2 family id: a name such as rp2040, or a number"),
         Option("--ihex-linear", "linear_hex", True, "use linear address records only, never segment records"),
         Option("--srec-len N", "srec_length", value.address, "the data bytes in an S-record"),

@@ -6,7 +6,7 @@ from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.files import read_text
 from ldtool.image.numbers import parse_number
-from ldtool.objcopy.options import MARKS, Marks, Move, NewSymbol
+from ldtool.objcopy.options import MARKS, Bank, Marks, Move, NewSymbol
 
 _SYMBOL_TYPES = {"function": c.STT_FUNC, "object": c.STT_OBJECT, "file": c.STT_FILE}
 _SYMBOL_BINDINGS = {"local": c.STB_LOCAL, "global": c.STB_GLOBAL, "export": c.STB_GLOBAL, "weak": c.STB_WEAK}
@@ -116,3 +116,9 @@ def names_in(path: str) -> list[str]:
 
 def pairs_in(path: str) -> list[tuple[str, str]]:
     return [(old, new) for old, new in _rows(path, 2, "an old name and a new one")]
+
+
+def banks_of(board: str) -> list[Bank]:
+    from ldtool.board.reader import read_board
+
+    return [Bank(bank.name, bank.origin, bank.end) for bank in read_board(board).banks if bank.kind != "nand"]

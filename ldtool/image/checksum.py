@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
-from ldtool.image.numbers import parse_number
+from ldtool.image.numbers import parse_plain_number
 from ldtool.image.sparse import reversed_words
 
 ERASED = 0xFF
@@ -97,7 +97,7 @@ def parse_checksum(text: str) -> ChecksumRequest:
 
 def _with_setting(request: ChecksumRequest, setting: str) -> ChecksumRequest:
     if setting.startswith("fill="):
-        fill = parse_number(setting.removeprefix("fill="))
+        fill = parse_plain_number(setting.removeprefix("fill="))
         if not 0 <= fill <= 0xFF:
             raise LdtoolError(f"{setting} is not a byte")
         return request._replace(fill=fill)
@@ -111,7 +111,7 @@ def _with_setting(request: ChecksumRequest, setting: str) -> ChecksumRequest:
 
 def _parse_place(text: str) -> Place:
     base, sign, offset = text.partition("+" if "+" in text else "-")
-    change = parse_number(sign + offset) if sign else 0
+    change = parse_plain_number(sign + offset) if sign else 0
     if not base:
         raise LdtoolError(f"{text} does not start with a symbol or an address")
-    return Place("", parse_number(base) + change) if base[0].isdigit() else Place(base, change)
+    return Place("", parse_plain_number(base) + change) if base[0].isdigit() else Place(base, change)

@@ -11,7 +11,7 @@ from ldtool.diagnostics import LdtoolError
 from ldtool.elf.file import ElfFile, is_elf
 from ldtool.files import read_bytes
 from ldtool.image.from_elf import image_of
-from ldtool.image.numbers import parse_number
+from ldtool.image.numbers import parse_plain_number
 from ldtool.image.sparse import Contents, Image
 
 
@@ -89,7 +89,7 @@ def read_placed(argument: str) -> Placed:
     if not at or not address[:1].isdigit() or os.path.exists(argument):
         file = read_image(argument)
         return Placed(argument, file, file.format != "binary")
-    file = read_image(path, parse_number(address))
+    file = read_image(path, parse_plain_number(address))
     if file.format != "binary":
         raise LdtoolError(
             f"{path} is in {FORMATS[file.format].title} format and has its own addresses, so it takes no @{address}",

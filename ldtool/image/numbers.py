@@ -22,6 +22,14 @@ def parse_number(text: str) -> int:
     return number
 
 
+def parse_plain_number(text: str) -> int:
+    """For where no GNU tool sets the rule, and 00010000 is likelier to be hexadecimal than octal."""
+    digits = text.lstrip("+-")
+    if digits.startswith("0") and digits.isdigit() and digits.strip("0"):
+        raise LdtoolError(f"{text} could be octal, decimal or hexadecimal: write 0x{digits}, or drop the leading 0")
+    return parse_number(text)
+
+
 def counted(count: int, noun: str = "byte") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

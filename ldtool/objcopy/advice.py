@@ -10,7 +10,7 @@ from ldtool.elf import constants as c
 from ldtool.image.formats import FORMATS, format_named_by
 from ldtool.image.numbers import address_range, counted, rough_size
 from ldtool.image.sparse import overlaps
-from ldtool.objcopy.document import Document, Part
+from ldtool.objcopy.document import FILLER_PREFIX, Document, Part
 from ldtool.objcopy.gaps import clusters, in_load_order
 from ldtool.objcopy.options import Options
 from ldtool.objcopy.patterns import matches
@@ -95,7 +95,12 @@ def left_out(source: Document, stored: list[Part], options: Options) -> Iterator
         if part.number not in kept and (reach is None or part.lma - reach >= max(part.align, 8)):
             continue
         reach = part.end
-        if part.number in kept or matches(part.name, [*options.remove_sections, *exceptions]) or _is_optional(part):
+        if part.number in kept or matches(part.name, [*options.remove_sections, *exceptions]):
+            continue
+        if part.name.startswith(FILLER_PREFIX) and part.lma < last:
+            message = f"{_extent(part)} is left out of the image, but a checksum covers it"
+            yield _warning("section-left-out", message, help=f"add -j '{FILLER_PREFIX}*'")
+        if part.name.startswith(FILLER_PREFIX) or _is_optional(part):
             continue
         for_start_up = part.type in _CONSTRUCTORS or part.name == ".data"
         if part.lma < last or for_start_up:

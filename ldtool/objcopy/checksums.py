@@ -17,7 +17,7 @@ from ldtool.image.checksum import ALGORITHMS, ChecksumRequest, Place
 from ldtool.image.from_elf import image_of, symbol_lma, symbol_vma
 from ldtool.image.numbers import address_range, counted, rough_size
 from ldtool.image.sparse import Image
-from ldtool.objcopy.document import Part, document_of
+from ldtool.objcopy.document import FILLER_PREFIX, Part, document_of
 from ldtool.objcopy.elf_writer import write_elf
 from ldtool.objcopy.options import Options
 from ldtool.objcopy.sections import edit_sections
@@ -170,7 +170,8 @@ def _fillers(elf: ElfFile, parts: list[Part], job: _Job) -> list[Part]:
 
 def _filler(elf: ElfFile, parts: list[Part], start: int, end: int, fill: int) -> Part:
     """A gap inside a segment stays in it. Any other runs where it is stored, and so takes no RAM."""
-    filler = Part(f".fill.{start:08x}", start, start, end - start, bytes([fill]) * (end - start), flags=c.SHF_ALLOC)
+    name = f"{FILLER_PREFIX}{start:08x}"
+    filler = Part(name, start, start, end - start, bytes([fill]) * (end - start), flags=c.SHF_ALLOC)
     stored = [part for part in parts if part.number and part.is_loaded and part.data]
     before = next((part for part in stored if part.end == start), None)
     after = next((part for part in stored if part.lma == end), None)

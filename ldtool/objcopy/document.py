@@ -17,6 +17,8 @@ from ldtool.image.from_elf import segment_pieces
 from ldtool.image.sparse import Bytes, Piece
 from ldtool.objcopy.options import Marks
 
+FILLER_PREFIX = ".fill."  # of the sections that fill the gaps under a checksum
+
 _DEBUG_PREFIXES = (".debug", ".zdebug", ".gnu.debuglto_.debug_", ".gnu.linkonce.wi.", ".line", ".stab", ".gdb_index")
 
 

@@ -83,15 +83,11 @@ def _relabelled(part: Part, options: Options) -> Part:
     prefix = (part.is_allocated and options.prefix_alloc_sections) or options.prefix_sections
     align = setting_for(part.name, options.section_alignments) or part.align
     edited = part._replace(name=prefix + name, align=align)
-    if marks := _marks_for(part.name, options) or marks:
+    if marks := setting_for(part.name, options.section_marks) or marks:
         return _marked(edited, marks)
     if options.strip == "all-but-debug" and part.is_allocated and part.type != c.SHT_NOTE:
         return edited._replace(data=None, type=c.SHT_NOBITS)
     return edited
-
-
-def _marks_for(name: str, options: Options) -> Marks | None:
-    return setting_for(name, options.section_marks)
 
 
 def _marked(part: Part, marks: Marks) -> Part:
@@ -124,7 +120,7 @@ def _added(options: Options) -> list[Part]:
         data = read_bytes(path)
         kind = c.SHT_NOTE if name.startswith(".note") and name != ".note.GNU-stack" else c.SHT_PROGBITS
         part = Part(name, 0, 0, len(data), data, kind, 0, setting_for(name, options.section_alignments) or 1)
-        part = _marked(part, _marks_for(name, options) or frozenset({"readonly"}))
+        part = _marked(part, setting_for(name, options.section_marks) or frozenset({"readonly"}))
         parts.append(_moved(part, name, options, 0))
     if options.debug_link is not None:
         parts.append(_debug_link(options.debug_link))

@@ -83,7 +83,7 @@ def firmware(path, layout="", machine="arm", origin=0x08000000, source="", optio
         + section(".rodata", 38, align=16, symbol="table")
         + section(".data", 20, "aw", 4, "counter")
         + ".bss\n.global zeroed\nzeroed: .space 100\n"
-        + section(".notes", 10, "")
+        + section(".remark", 10, "")
     )
     script = f"""
         ENTRY(start)
