@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ldtool.diagnostics import Finding
 from ldtool.script.syntax import Assignment, Script
 
 
@@ -28,7 +29,7 @@ class LinkOptions:
         # Files, -T scripts and --defsym assignments, in the order given: their order decides the result.
         self.inputs: list[InputFile | Group | Script | Assignment] = []
         self.default_script: Script | None = None  # -dT
-        self.search_paths: list[str] = []  # -L, with the sysroot applied
+        self.search_paths: list[str] = []  # -L and -T scripts' SEARCH_DIR, in order, with the sysroot applied
         self.only_command_line_paths = False  # -nostdlib
         self.sysroot = ""
         self.output: str | None = None
@@ -91,11 +92,12 @@ class LinkOptions:
         self.show_warnings = True  # -w
         self.keep_output_on_error = False  # --noinhibit-exec
         self.warn_mismatch = True
-        self.warn_rwx_segments = True
+        self.warn_rwx_segments: bool | None = None  # None: the target's default
         self.warn_executable_stack: bool | None = None
         self.warn_section_align = False
 
         self.map_path: str | None = None  # -Map; "-" for standard output
+        self.map_discarded = True  # --no-print-map-discarded
         self.cross_references = False
         self.print_memory_usage = False
         self.print_gc_sections = False
@@ -105,3 +107,4 @@ class LinkOptions:
         self.demangle = True
         self.verbose = False
         self.show = ""  # "help" or "version" to print that and stop; "banner" for -v, which links too
+        self.warnings: list[Finding] = []  # about the command line, and the scripts that it names

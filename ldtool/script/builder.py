@@ -151,15 +151,7 @@ class Builder:
         return syntax.Sections(body, self._span())
 
     def output_section(self, heading: _Fields, body: tuple[Any, ...], *clauses: _Fields) -> OutputSection:
-        section = OutputSection(body=body, span=self._span(), **heading, **_merged(clauses))
-        if section.align is not None and section.align_with_input:
-            raise self._error(f"{section.name} has both ALIGN and ALIGN_WITH_INPUT", "keep one of them")
-        self._check_load_clauses(section, section.name)
-        return section
-
-    def _check_load_clauses(self, section: OutputSection | syntax.Overlay, name: str) -> None:
-        if section.load_address is not None and section.load_region:
-            raise self._error(f"{name} has both a load address and a load region", "keep either AT(...) or AT>")
+        return OutputSection(body=body, span=self._span(), **heading, **_merged(clauses))
 
     def heading(self, name: str, *clauses: _Fields) -> _Fields:
         return {"name": name, **_merged(clauses)}
@@ -198,9 +190,7 @@ class Builder:
     def overlay(self, *parts: Any) -> syntax.Overlay:
         sections = tuple(part for part in parts if isinstance(part, OutputSection))
         clauses = tuple(part for part in parts if isinstance(part, dict))
-        overlay = syntax.Overlay(sections, self._span(), **_merged(clauses))
-        self._check_load_clauses(overlay, "this OVERLAY")
-        return overlay
+        return syntax.Overlay(sections, self._span(), **_merged(clauses))
 
     def overlay_section(self, name: str, body: tuple[Any, ...], *clauses: _Fields) -> OutputSection:
         return self.output_section({"name": name}, body, *clauses)
