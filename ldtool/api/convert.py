@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import BinaryIO
 
 from ldtool.diagnostics import Finding, LdtoolError, did_you_mean
 from ldtool.elf import constants as c
@@ -34,11 +35,11 @@ def convert(source_path: str, output: str | None = None, options: Options = Opti
     dates = os.stat(source_path)
     with ExitStack() as outputs:  # none replaces its file until all are written
         for name, path in options.dump_sections:
-            _refuse_to_replace_elf(path)
-            outputs.enter_context(replacing(path)).write(contents_named(source, name)[1])
+            _create_image(outputs, path, source_path).write(contents_named(source, name)[1])
         if format_name == "elf":
             executable = source.elf is not None and source.elf.header.type != c.ET_REL
             outputs.enter_context(replacing(output, executable)).write(_elf_bytes(source, edited, options))
+            findings += _written(output, format_name, options)
         else:
             findings += _write_images(outputs, output, edited, format_name, options)
             stored = stored_parts(edited.parts, format_name)
@@ -58,7 +59,11 @@ def merge(inputs: Sequence[str], output: str, options: Options = Options()) -> l
             f"{output} does not name an image format" if format_name is None else "merge writes images, not ELF files",
             help=f"give -O with one of {', '.join(IMAGE_FORMATS)}",
         )
-    document = merged([read_placed(argument) for argument in inputs], options)
+    files = [read_placed(argument) for argument in inputs]
+    document = merged(files, options)
+    for placed in files:
+        if _is_same_file(output, placed.path):
+            _refuse_to_replace_elf(output)
     with ExitStack() as outputs:
         return _write_images(outputs, output, document, format_name, options)
 
@@ -94,18 +99,29 @@ def _default_output(source: Document, format_name: str) -> str:
     stem, suffix = os.path.splitext(source.path)
     stem = stem if suffix[1:2].isalpha() else source.path  # app-1.2 has no suffix
     output = stem + (".o" if format_name == "elf" else FORMATS[format_name].suffixes[0])
-    if source.format != "elf" and os.path.exists(output) and os.path.samefile(output, source.path):
+    if format_name != "elf":
+        _refuse_to_replace_elf(output)
+    if _is_same_file(output, source.path):
         raise LdtoolError(f"the output would replace {output}, which is the input", help="name the output file")
     return output
 
 
+def _is_same_file(path: str, other: str) -> bool:
+    return os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other)
+
+
+def _create_image(outputs: ExitStack, path: str, source_path: str) -> BinaryIO:
+    """An ELF file that was named as the output may go only if it is a stray one, as a forgotten -O leaves behind."""
+    if _is_same_file(path, source_path) or format_named_by(path) == "elf":
+        _refuse_to_replace_elf(path)
+    return outputs.enter_context(replacing(path))
+
+
 def _refuse_to_replace_elf(path: str) -> None:
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as file:
-            if is_elf(file.read(4)):
-                raise LdtoolError(
-                    f"{path} is an ELF file, and ldtool does not replace one by an image", help="name another output"
-                )
+    if os.path.isfile(path) and is_elf(read_bytes(path)):
+        raise LdtoolError(
+            f"{path} is an ELF file, and ldtool does not replace one by an image", help="give another output name"
+        )
 
 
 def _elf_bytes(source: Document, edited: Document, options: Options) -> bytes:
@@ -134,8 +150,8 @@ def _write_images(
         ]
     findings: list[Finding] = []
     for path, part_of_document, its_options in jobs:
-        _refuse_to_replace_elf(path)
-        write_image(outputs.enter_context(replacing(path)), path, part_of_document, format_name, its_options)
+        write_image(_create_image(outputs, path, document.path), path, part_of_document, format_name, its_options)
+        findings += _written(path, format_name, options)
         stored = stored_parts(part_of_document.parts, format_name)
         findings += advice.overlapping(stored, document)
         if not options.split and (format_name == "binary" or options.gap_fill is not None):
@@ -143,3 +159,7 @@ def _write_images(
         if format_name == "uf2":
             findings += advice.missing_family(stored, document)
     return findings
+
+
+def _written(path: str, format_name: str, options: Options) -> list[Finding]:
+    return [Finding(f"wrote {path} ({FORMATS[format_name].title})", severity="note")] if options.verbose else []

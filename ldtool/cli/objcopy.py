@@ -26,7 +26,7 @@ examples:
 # GNU objcopy's other options, which must not pass for misspellings or abbreviations of ours.
 _UNSUPPORTED = """
     -b --byte -i --interleave --interleave-width -M --merge-notes --no-merge-notes -U --disable-deterministic-archives
-    -v --verbose --info --debugging --strip-dwo --extract-dwo --extract-symbol --keep-section-symbols --elf-stt-common
+    --info --debugging --strip-dwo --extract-dwo --extract-symbol --keep-section-symbols --elf-stt-common
     --compress-debug-sections --decompress-debug-sections --change-leading-char --remove-leading-char --pure --impure
     --writable-text --readonly-text --alt-machine-code --long-section-names --file-alignment --section-alignment
     --heap --stack --image-base --subsystem

@@ -102,6 +102,7 @@ OPTIONS = {
     ],
     "files": [
         Option("-p --preserve-dates", "preserve_dates", True, "give the output the input's dates"),
+        Option("-v --verbose", "verbose", True, "name each file that is written"),
         Option("-D --enable-deterministic-archives", "", True, "accepted: every output is deterministic"),
     ],
 }
@@ -138,7 +139,7 @@ def parse(parser: Parser, arguments: list[str]) -> tuple[argparse.Namespace, Opt
     words = iter(arguments)
     for word in words:
         name, equals, rest = word.partition("=")
-        if name.startswith("--") and name not in known and name != "--":
+        if name.startswith("--") and name not in (*known, "--", "--output"):  # the last is merge's own
             candidates = {known[spelling] for spelling in known if spelling.startswith(name)}
             word = candidates.pop().spellings[-1] + equals + rest if len(candidates) == 1 else word
         if word in known and callable(known[word].meaning) and (following := next(words, None)) is not None:

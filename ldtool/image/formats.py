@@ -58,6 +58,8 @@ def read_contents(path: str, data: bytes, format_name: str, family: int | None =
     """Reads any format but ELF."""
     if format_name == "binary":
         return Contents([(0, data)])
+    if not data:
+        raise LdtoolError(f"{path} is empty")
     reader = import_module(f"ldtool.image.{format_name}").read
     contents: Contents = reader(path, data, family) if format_name == "uf2" else reader(path, data)
     return contents

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from bisect import bisect_left
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -73,12 +72,12 @@ def _pieces(parts: list[Part], fill: int) -> list[Piece]:
 
 
 def _by_address(pieces: list[Piece]) -> list[Piece]:
-    """Sorted as GNU objcopy does it: of pieces at one address, a later one comes last only at the end of the list."""
-    result: list[Piece] = []
-    for piece in pieces:
-        at_end = not result or piece[0] >= result[-1][0]
-        result.insert(len(result) if at_end else bisect_left(result, piece[0], key=lambda other: other[0]), piece)
-    return result
+    """Sorted as GNU objcopy does it: of two pieces at one address, the later is first unless none so far is higher."""
+    keys, highest = [], 0
+    for index, (address, _) in enumerate(pieces):
+        keys.append((address, index if address >= highest else -index))
+        highest = max(highest, address)
+    return [pieces[abs(index)] for _, index in sorted(keys)]
 
 
 def _records(pieces: list[Piece], path: str, document: Document, format_name: str, options: Options) -> Iterable[bytes]:

@@ -31,7 +31,7 @@ def merged(inputs: list[Placed], options: Options) -> Document:
         )
     entries = [options.set_start, *(file.image.entry or None for _, file, _ in inputs)]
     entry = next((entry for entry in entries if entry is not None), 0)
-    return Document("the inputs", "merged", parts, entry, None, _family(inputs, options))
+    return Document("", "merged", parts, entry, None, _family(inputs, options))
 
 
 def _family(inputs: list[Placed], options: Options) -> int | None:

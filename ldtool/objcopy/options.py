@@ -40,6 +40,7 @@ class Options(NamedTuple):
     input_format: str | None = None  # GNU's names, such as ihex or elf32-littlearm
     output_format: str | None = None
     preserve_dates: bool = False
+    verbose: bool = False
 
     only_sections: Sequence[str] = ()
     remove_sections: Sequence[str] = ()

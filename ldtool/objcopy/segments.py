@@ -60,9 +60,11 @@ def lay_out(elf: ElfFile, parts: list[Part], load_headers: bool) -> Layout:
     old = elf.segments()
     loads = _loads(elf, old, parts)
     others = [segment for segment in old if segment.type != c.PT_LOAD]
-    headers_end = position = elf.width.header.size + (len(loads) + len(others)) * elf.width.segment.size
+    segments = [segment for segment in old if load_headers and _holds_only_headers(elf, segment)][:1]
+    count = len(segments) + len(loads) + len(others)
+    headers_end = position = elf.width.header.size + count * elf.width.segment.size
+    segments = [segment._replace(file_size=headers_end, memory_size=headers_end) for segment in segments]
     offsets: dict[int, int] = {}
-    segments: list[Segment] = []
     for load in loads:
         members = [parts[index] for index in load.members]
         first = min(members, key=lambda part: part.vma)
@@ -80,10 +82,14 @@ def lay_out(elf: ElfFile, parts: list[Part], load_headers: bool) -> Layout:
         segments.append(Segment(c.PT_LOAD, offset, vma, first.lma - lead, file_size, memory_size, home.flags, align))
         for index, part in zip(load.members, members, strict=True):
             offsets[index] = offset + min(part.vma - vma, file_size)
-        position = (
-            max(position, offset + file_size) if file_size or any(p.data is not None for p in members) else position
-        )
+        if any(part.data is not None for part in members):
+            position = max(position, offset + file_size)
     return Layout(segments, offsets, position)
+
+
+def _holds_only_headers(elf: ElfFile, segment: Segment) -> bool:
+    is_at_start = segment.type == c.PT_LOAD and segment.offset == 0 and segment.file_size > 0
+    return is_at_start and not any(holds(segment, header) for header in elf.section_headers)
 
 
 def _new_segment(members: list[Part]) -> Segment:

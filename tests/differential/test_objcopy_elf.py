@@ -163,10 +163,18 @@ def test_edits_to_firmware(machine, edit):
     assert bytes(by_segments.get(start + offset, 0) for offset in range(max(by_segments) + 1 - start)) == image
 
 
-def test_a_plain_copy_keeps_its_segments(built):
-    def segments(path):
-        return [{**segment.header, "p_offset": 0} for segment in read_elf(path).iter_segments()]
+def segments(path):
+    return [{**segment.header, "p_offset": 0} for segment in read_elf(path).iter_segments()]
 
+
+@pytest.mark.parametrize("options", [[], ["-pie"]])
+def test_segments_that_hold_the_headers_are_kept(options):
+    run("ld.lld-22", *options, "-e0", assemble("a.o", ".word 1\n.data\n.word 2\n"), "-o", "a.elf")
+    command("objcopy", "-S", "a.elf", "copy")
+    assert segments("copy") == segments("a.elf")
+
+
+def test_a_plain_copy_keeps_its_segments(built):
     command("objcopy", built[1] / "a.elf", "copy")
     assert segments("copy") == segments(built[1] / "a.elf")
 

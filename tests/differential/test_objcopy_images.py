@@ -17,10 +17,12 @@ LAYOUTS = {
     "across 64K": ".a 0xfff9 : { *(.a) } .b 0x1ffe0 : { *(.b) } .c 0x2fff7 : { *(.c) }",
     "across 1M": ".a 0xeff00 : { *(.a) } .b 0xffff3 : { *(.b) } .c 0x110000 : { *(.c) }",
     "across 16M": ".a 0xfffe00 : { *(.a) } .b 0xffffba : { *(.b) } .c : { *(.c) }",
-    "backwards": ".a 0x30000000 : AT(0x9000) { *(.a) } .b 0x30001000 : AT(0x100) { *(.b) } .c 0x10 : AT(0x5001) { *(.c) }",
+    "backwards": ".a 0x30000000 : AT(0x9000) { *(.a) } "
+    ".b 0x30001000 : AT(0x100) { *(.b) } .c 0x10 : AT(0x5001) { *(.c) }",
     "top": ".a 0xfffff000 : { *(.a) } .b : { *(.b) } .c 0xfffffff0 : { *(.c) }",
     "bss inside": ".a 0x1000 : { *(.a) } .bss : { *(.bss) } .b : { *(.b) } .c (NOLOAD) : { *(.c) }",
-    "empty sections": ".e 0x100 : { e = .; KEEP(*(.e)) } .a 0x200 : { *(.a) } .b : { *(.b) *(.c) } .f 0x900 : { f = .; KEEP(*(.f)) }",
+    "empty sections": ".e 0x100 : { e = .; KEEP(*(.e)) } .a 0x200 : { *(.a) } "
+    ".b : { *(.b) *(.c) } .f 0x900 : { f = .; KEEP(*(.f)) }",
     "overlay": ".a 0x8000 : { *(.a) } OVERLAY 0x20000 : AT(0x9000) { .b { *(.b) } .c { *(.c) } }",
 }
 OPTIONS = [

@@ -53,13 +53,13 @@ def test_srec_round_trip(image, length, force_s3):
     assert result == image if force_s3 else result.blocks == image.blocks
 
 
-@given(images, st.sampled_from(verilog.WIDTHS))
+@given(images.filter(lambda image: image.blocks), st.sampled_from(verilog.WIDTHS))
 def test_verilog_round_trip(image, width):
     blocks = [(address * width, data * width) for address, data in image.blocks]
     assert read(verilog.write(blocks, width, little_endian=True), "a.vh").blocks == blocks
 
 
-@given(images, st.sampled_from([0, 0xFF]))
+@given(images.filter(lambda image: image.blocks), st.sampled_from([0, 0xFF]))
 def test_uf2_round_trip(image, fill):
     expected = by_address(image.blocks)
     pages = {address & ~0xFF for address in expected}

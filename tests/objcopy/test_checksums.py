@@ -1,4 +1,5 @@
 import hashlib
+import random
 import struct
 import zlib
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.objcopy.programs import MACHINES, assemble, command, firmware, link, 
 from tests.tools import ARM, ROOT, run
 
 FLASH = 0x08000000
+MEMORY = "MEMORY { F : o = 0x8000000, l = 1M  R : o = 0x20000000, l = 1M }"
 SLOT = ".checksum : ALIGN(64) { crc = .; LONG(0) digest = .; . += 32; image_end = .; } > FLASH"
 
 
@@ -73,9 +75,25 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_way_of_flashing_agrees(layout):
     source = section(".a", 33, "ax") + section(".b", 5, "aw", 4) + section(".c", 7, "aw", 32)
-    memory = "MEMORY { F : o = 0x8000000, l = 1M  R : o = 0x20000000, l = 1M }"
-    program = link("a.elf", source, f"{memory} SECTIONS {{ {LAYOUTS[layout]} .sum : {{ crc = .; LONG(0) }} > F }}")
+    program = link("a.elf", source, f"{MEMORY} SECTIONS {{ {LAYOUTS[layout]} .sum : {{ crc = .; LONG(0) }} > F }}")
     image = assert_flashes_alike(stamped(program, "crc=crc32"))
+    assert word(image, len(image) - 4) == zlib.crc32(image[:-4])
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_random_layouts(seed):
+    choose = random.Random(seed)
+    machine = choose.choice(list(MACHINES))
+    source, rules = section(".first", 8), ".first : { *(.first) } > F"
+    for number in range(choose.randint(1, 7)):
+        source += section(
+            f".s{number}", choose.choice([0, 1, 6, 64]), choose.choice(["a", "aw"]), 1 << choose.randrange(7)
+        )
+        kind = choose.choice(["", "", "", "(NOLOAD)"])
+        align = choose.choice(["", "ALIGN_WITH_INPUT", "ALIGN(0x2000)"])
+        rules += f" .s{number} {kind} : {align} {{ *(.s{number}) }} {choose.choice(['> F', '> R AT> F'])}"
+    script = f"{MEMORY} SECTIONS {{ {rules} .sum : {{ crc = .; LONG(0) }} > F /DISCARD/ : {{ *(*) }} }}"
+    image = assert_flashes_alike(stamped(link("a.elf", source, script, machine), "crc=crc32"), MACHINES[machine].prefix)
     assert word(image, len(image) - 4) == zlib.crc32(image[:-4])
 
 

@@ -20,7 +20,7 @@ def test_a_bootloader_and_its_application(output):
 def test_raw_files(options, gap):
     Path("a@2.bin").write_bytes(b"one")
     Path("b.bin").write_bytes(b"two")
-    command("merge", "b.bin@0x105", "a@2.bin@0x100", *options, "-O", "binary", "-o", "all")
+    command("merge", "b.bin@0x105", "a@2.bin@0x100", *options, "-O", "binary", "--output", "all")
     assert Path("all").read_bytes() == b"one" + gap + b"two"
 
 

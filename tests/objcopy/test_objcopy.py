@@ -79,12 +79,18 @@ def test_the_default_output_name(name, format_name, output):
     assert Path(name).read_bytes() == Path("a.elf").read_bytes()
 
 
-@pytest.mark.parametrize("files", [["a.bin"], ["a.elf"], ["a.elf", "a.elf"], ["a.elf", "a.bin"]])
+@pytest.mark.parametrize("files", [["a.bin"], ["a.elf"], ["a.elf", "a.elf"], ["a.bin", "a.bin"], ["a.bin", "a.elf"]])
 def test_an_elf_file_is_never_replaced_by_an_image(files):
     program = firmware("a.elf").read_bytes()
     Path("a.bin").write_bytes(program)
     assert "is an ELF file" in refusal("objcopy", "-O", "binary", *files)
     assert Path("a.bin").read_bytes() == Path("a.elf").read_bytes() == program
+
+
+def test_what_a_forgotten_format_left_behind_can_be_replaced():
+    command("objcopy", firmware("a.elf"), "a.bin")
+    command("objcopy", "-O", "binary", "a.elf", "a.bin")
+    assert read_image("a.bin").format == "binary"
 
 
 def test_an_edit_with_no_output_replaces_the_input():
@@ -234,6 +240,10 @@ def test_a_file_with_segments_only():
     for name in "a", "bare":
         command("objcopy", "-O", "binary", f"{name}.elf")
     assert Path("bare.bin").read_bytes() == Path("a.bin").read_bytes()
+
+
+def test_verbose_names_what_is_written():
+    assert command("objcopy", "-v", "-O", "ihex", firmware("a.elf")).stderr == "note: wrote a.hex (Intel HEX)\n"
 
 
 def test_a_response_file():
