@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from operator import itemgetter
-from struct import Struct
+from struct import Struct, pack
 from typing import NamedTuple
+
+from ldtool.elf.constants import SHT_REL, SHT_RELA
 
 MAGIC = b"\x7fELF"
 
@@ -78,6 +80,13 @@ class Width:
 
     def pack_segment(self, segment: Segment) -> bytes:
         return self.segment.pack(*(segment if self.bits == 32 else itemgetter(0, 6, 1, 2, 3, 4, 5, 7)(segment)))
+
+    def relocation_format(self, has_addends: bool) -> tuple[str, int, Struct]:
+        """A relocation section's name prefix, type and record."""
+        return (".rela", SHT_RELA, self.rela) if has_addends else (".rel", SHT_REL, self.rel)
+
+    def pack_words(self, words: list[int]) -> bytes:
+        return pack(f"<{len(words)}{self.word_code}", *[word & self.mask for word in words])
 
     def unpack_symbols(self, table: bytes | memoryview) -> list[SymbolRow]:
         rows = self.symbol.iter_unpack(table)

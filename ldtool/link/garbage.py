@@ -1,0 +1,124 @@
+"""--gc-sections: keeping only what the entry point, KEEP and the command line can reach."""
+
+from __future__ import annotations
+
+from ldtool.elf import constants as c
+from ldtool.link import eh_frame
+from ldtool.link.objects import ObjectFile, Symbol
+from ldtool.link.options import LinkOptions
+from ldtool.link.sections import ALLOCATED, CODE, DEBUG, InputSection
+
+_ARRAY_TYPES = (c.SHT_INIT_ARRAY, c.SHT_FINI_ARRAY, c.SHT_PREINIT_ARRAY)
+_OSABI_WITH_RETAIN = (3, 9)  # GNU and FreeBSD
+
+# For each section that stays: the section that needs it, or a root's own reason.
+Reasons = dict[InputSection, InputSection | str]
+
+
+class _Marker:
+    def __init__(self, files: list[ObjectFile], bounded: dict[Symbol, list[InputSection]]) -> None:
+        self.reasons: Reasons = {}
+        self.bounded = bounded
+        self.followers: dict[InputSection, list[InputSection]] = {}  # such as a function's unwind table
+        self.unwind_needs: dict[InputSection, list[int]] = {}  # the symbols that a function's .eh_frame entry names
+        self.unwind_tables: set[InputSection] = set()
+        for file in files:
+            for section in file.sections:
+                if section.linked_to:
+                    self.followers.setdefault(section.linked_to, []).append(section)
+                elif section.name == ".eh_frame" and (needs := eh_frame.needs_by_function(section)) is not None:
+                    self.unwind_tables.add(section)
+                    self.unwind_needs |= needs
+
+    def mark(self, root: InputSection, reason: str) -> None:
+        reasons = self.reasons
+        if root in reasons:
+            return
+        reasons[root] = reason
+        queue = [root]
+        for section in queue:  # breadth first, so that each reason lies on a shortest chain
+            for other in self._needed_by(section):
+                if other not in reasons and not other.is_discarded:
+                    reasons[other] = section
+                    queue.append(other)
+
+    def _needed_by(self, section: InputSection) -> list[InputSection]:
+        file = section.file
+        needed = [*self.followers.get(section, ()), *(section.group.members if section.group else ())]
+        indexes = self.unwind_needs.get(section, [])
+        if section.relocation_table and section not in self.unwind_tables:
+            indexes = [*indexes, *file.referenced_indexes(section)]
+        for index in indexes:
+            symbol = file.symbol(index)
+            if symbol.section:
+                needed.append(symbol.section)
+            if not symbol.is_used:
+                symbol.is_used = True
+                needed += self.bounded.get(symbol, ())
+        return needed
+
+    def mark_descriptions(self, file: ObjectFile) -> None:
+        """Debug information and the like stay with any of their file's code or data, and keep none of it alive."""
+        reasons = self.reasons
+        if not any(s.traits & ALLOCATED and s.type != c.SHT_NOTE and s in reasons for s in file.sections):
+            return
+        for section in file.sections:
+            if not section.traits & ALLOCATED and not section.group and not section.linked_to and _describes(section):
+                reasons.setdefault(section, "it describes its file")
+        for group in file.groups:
+            if all(_describes(member) for member in group.members):
+                reasons |= dict.fromkeys(group.members, "it describes its file")
+        fragments = {s.name.removeprefix(".debug_line"): s for s in file.sections if s.name.startswith(".debug_line.")}
+        for section in file.sections if fragments else ():
+            if section.traits & CODE and section not in reasons and section.name in fragments:
+                reasons.pop(fragments[section.name], None)
+
+
+def _describes(section: InputSection) -> bool:
+    return bool(section.traits & DEBUG) or not (section.traits & ALLOCATED or section.relocation_table)
+
+
+def _own_reason(section: InputSection, relocatable: bool) -> str:
+    if section.is_kept:
+        return "KEEP"
+    if section.type == c.SHT_NOTE and not section.group and not section.linked_to:
+        return "it is a note"
+    if section.flags & c.SHF_GNU_RETAIN and section.file.elf and section.file.elf.data[7] in _OSABI_WITH_RETAIN:
+        return "its retain attribute"
+    return "it lists constructors" if relocatable and section.type in _ARRAY_TYPES else ""
+
+
+def collect_garbage(
+    files: list[ObjectFile],
+    roots: list[tuple[Symbol, str]],
+    bounded: dict[Symbol, list[InputSection]],
+    options: LinkOptions,
+    log: list[str],
+) -> Reasons:
+    """`bounded` gives the sections that each __start_ or __stop_ symbol stands for."""
+    files = [file for file in files if file.elf]
+    marker = _Marker(files, bounded)
+    for symbol, reason in roots:
+        symbol.is_used = True
+        if symbol.section and not symbol.section.is_discarded:
+            symbol.section.is_kept = True
+            marker.mark(symbol.section, reason)
+    for file in files:
+        for section in file.sections:
+            if not section.is_discarded and (reason := _own_reason(section, options.relocatable)):
+                marker.mark(section, reason)
+    for file in files:
+        marker.mark_descriptions(file)
+    for file in files:
+        for section in file.sections:
+            if section not in marker.reasons and not section.is_discarded and not section.is_synthetic:
+                if section.type == c.SHT_GROUP and _has_live_member(section, marker.reasons):
+                    continue
+                section.discard()
+                if options.print_gc_sections and section.size:
+                    log.append(f"ldtool: removing unused section '{section.name}' in file '{file}'")
+    return marker.reasons
+
+
+def _has_live_member(header: InputSection, reasons: Reasons) -> bool:
+    return any(group.header is header and group.members[0] in reasons for group in header.file.groups if group.members)

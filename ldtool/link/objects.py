@@ -1,0 +1,257 @@
+"""An input file, with the state that one link gives its sections and symbols."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import repeat
+from typing import Final
+
+from ldtool.diagnostics import LdtoolError, Span
+from ldtool.elf import constants as c
+from ldtool.elf.file import ABSOLUTE, ElfFile
+from ldtool.elf.structs import SymbolRow
+from ldtool.link.sections import DEBUG, Group, InputSection, OutputSection, Relocation
+from ldtool.script import syntax
+
+# A symbol's states, weakest first.
+MENTIONED: Final = 0
+WEAK_UNDEFINED: Final = 1
+UNDEFINED: Final = 2
+WEAK: Final = 3
+COMMON: Final = 4
+DEFINED: Final = 5
+
+_TABLE_TYPES = frozenset({c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX, c.SHT_REL, c.SHT_RELA})
+
+
+class Symbol:
+    """A global symbol, or a local one that a relocation names. A common symbol's value is its alignment."""
+
+    __slots__ = (
+        "file", "has_known_mode", "is_from_object", "is_from_script", "is_local", "is_seen_outside_bitcode", "is_used",
+        "mode_bit", "name", "other", "section", "size", "state", "type", "value", "walk",
+    )  # fmt: skip
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.state: int = MENTIONED
+        self.file: ObjectFile | None = None  # that defines it, or else that first needed it
+        self.section: InputSection | None = None
+        self.value = 0
+        self.size = 0
+        self.type: int = c.STT_NOTYPE
+        self.other = 0
+        self.mode_bit = 0  # set in a pointer to the function, but no part of its address: Thumb's
+        self.has_known_mode = True  # false for an object's labels that are not marked as functions
+        self.is_local = False
+        self.is_used = False  # by a section that garbage collection kept
+        self.is_seen_outside_bitcode = False
+        self.is_from_object = False  # an object defined it, even if a script has since
+        self.is_from_script = False
+        self.walk = -1  # the walk over the script that last assigned it
+
+    @property
+    def is_defined(self) -> bool:
+        return self.section is not None
+
+    @property
+    def is_live(self) -> bool:
+        return self.section is not None and not self.section.is_discarded
+
+    @property
+    def vma(self) -> int:
+        return self.section.address(self.value) if self.section else 0
+
+    def define(self, section: InputSection, value: int) -> Symbol:
+        self.state, self.section, self.value = DEFINED, section, value
+        return self
+
+    def hide(self) -> None:
+        self.is_local = True
+        self.other = self.other & ~3 | c.STV_HIDDEN
+
+
+class ObjectFile:
+    """A relocatable object, or, with no `elf`, a holder for sections that come from elsewhere."""
+
+    def __init__(self, path: str, elf: ElfFile | None = None, archive: str = "", mode_mask: int = 0) -> None:
+        self.path = path  # of a member: its name in the archive
+        self.archive = archive
+        self.elf = elf
+        self.mode_mask = mode_mask
+        self.sections: list[InputSection] = []
+        self.numbered: list[InputSection | None] = []
+        self.groups: list[Group] = []
+        self.symbols: list[Symbol | None] = [None]  # by index; a local one is made when it is first asked for
+        self.first_global = 1
+        self.symbol_table = 0
+        self.own_symbols: list[Symbol] = []  # local ones that the linker made, for the output's table
+        self.first_section_id = 0  # see gnu_order
+        self.is_bitcode = False  # claimed by the LTO plugin
+        self.gives_only_symbols = False
+        if elf:
+            self._read_sections(elf)
+
+    def __str__(self) -> str:
+        return self.elf.name if self.elf else f"{self.archive}({self.path})" if self.archive else self.path
+
+    def damaged(self, cause: str) -> LdtoolError:
+        return LdtoolError(f"{self} is damaged: {cause}")
+
+    def _read_sections(self, elf: ElfFile) -> None:
+        headers = elf.section_headers
+        self.symbol_table = elf.find_type(c.SHT_SYMTAB)
+        table = headers[self.symbol_table] if self.symbol_table else None
+        names = (elf.header.names_index, headers[0].link if headers else 0, table.link if table else 0)
+        self.numbered = numbered = [
+            None
+            if header[1] in _TABLE_TYPES or (header[1] == c.SHT_STRTAB and number in names)
+            else InputSection(self, number, name, header[1], header[2], header[5], header[8], header[9])
+            for number, (name, header) in enumerate(zip(elf.section_names, headers, strict=True))
+        ]
+        self.sections = [section for section in numbered if section]
+        if table:
+            count = len(elf.table(self.symbol_table, elf.width.symbol.size)) // elf.width.symbol.size
+            self.first_global = min(table.info, count)
+            self.symbols = [None] * self.first_global
+        if elf.header.type != c.ET_REL:
+            return
+        for number, header in enumerate(headers):
+            if header[1] == c.SHT_REL or header[1] == c.SHT_RELA:
+                if header[5]:
+                    self.section(header[7]).relocation_table = number
+            elif header[1] == c.SHT_GROUP:
+                self._read_group(elf, number)
+            elif header[2] & (c.SHF_LINK_ORDER | c.SHF_COMPRESSED):
+                section = self.section(number)
+                if header[2] & c.SHF_COMPRESSED:
+                    size, align = elf.uncompressed_shape(number)
+                    section.size, section.original_size, section.align = size, size, align & -align or 1
+                elif header[6]:
+                    section.linked_to = self.section(header[6])
+        for section in self.sections:
+            if section.traits & DEBUG and section.name.startswith(".zdebug"):
+                stored = elf.stored(section.number)
+                section.name = "." + section.name[2:]
+                section.replace(bytes(elf.inflate(section.number, stored[12:], int.from_bytes(stored[4:12], "big"))))
+
+    def _read_group(self, elf: ElfFile, number: int) -> None:
+        words, index = elf.table(number, 4).cast("I"), elf.section_headers[number].info
+        if not words or index >= len(self.rows):
+            raise self.damaged(f"section group {number} is empty or has no signature")
+        group = Group(self.section(number), self.symbol_name(index), index, bool(words[0] & c.GRP_COMDAT))
+        for member in words[1:]:
+            if member < len(self.numbered) and (section := self.numbered[member]):
+                section.group = group
+                group.members.append(section)
+        self.groups.append(group)
+
+    def section(self, number: int) -> InputSection:
+        if number == ABSOLUTE:
+            return ABSOLUTE_SECTION
+        section = self.numbered[number] if 0 <= number < len(self.numbered) else None
+        if section is None:
+            raise self.damaged(f"it refers to section {number & 0xFFFFFFFF}, which it does not have")
+        return section
+
+    def add_section(self, name: str, type: int, flags: int, align: int, entry_size: int = 0) -> InputSection:
+        """An empty section of the linker's own making. Scripts place it as they place this file's others."""
+        section = InputSection(self, 0, name, type, flags, 0, align, entry_size)
+        section.replace(b"", [])
+        section.is_synthetic = True
+        self.sections.append(section)
+        return section
+
+    @cached_property
+    def rows(self) -> list[SymbolRow]:
+        return self.elf.symbol_rows(self.symbol_table) if self.elf and self.symbol_table else []
+
+    def names(self, rows: list[SymbolRow]) -> list[str]:
+        if not self.elf or not rows:
+            return []
+        return self.elf.strings(self.elf.section_headers[self.symbol_table].link, [row[0] for row in rows])
+
+    def symbol_name(self, index: int) -> str:
+        """The name as the file has it; a section symbol goes by its section's."""
+        if index >= len(self.rows):
+            return self.symbol(index).name
+        row = self.rows[index]
+        return self.section(row[5]).name if row[3] & 15 == c.STT_SECTION and row[5] else self.names([row])[0]
+
+    def symbol(self, index: int) -> Symbol:
+        """The symbol that a relocation's index stands for. A local one has no name: see `symbol_name`."""
+        if index >= len(self.symbols):
+            raise self.damaged(f"a relocation refers to symbol {index}, but there are only {len(self.symbols)}")
+        symbol = self.symbols[index]
+        if symbol is None:
+            symbol = self.symbols[index] = Symbol("")
+            symbol.is_local = True
+            row = self.rows[index] if index else (0, 0, 0, 0, 0, ABSOLUTE)
+            if row[5] == c.SHN_UNDEF:
+                symbol.state = UNDEFINED
+            else:
+                self.take_definition(symbol, row, self.section(row[5]), DEFINED)
+        return symbol
+
+    def take_definition(self, symbol: Symbol, row: SymbolRow, section: InputSection, state: int) -> None:
+        symbol.state, symbol.file, symbol.section, symbol.size = state, self, section, row[2]
+        symbol.type = kind = row[3] & 15
+        symbol.has_known_mode = kind == c.STT_FUNC
+        symbol.mode_bit = row[1] & self.mode_mask if kind == c.STT_FUNC else 0
+        symbol.value = row[1] - symbol.mode_bit
+
+    def add_symbol(self, symbol: Symbol) -> int:
+        """An index by which relocations of the linker's own making can name `symbol`."""
+        self.symbols.append(symbol)
+        return len(self.symbols) - 1
+
+    def read_contents(self, section: InputSection) -> bytes | memoryview:
+        if section.type == c.SHT_NOBITS or not self.elf:
+            return bytes(section.size)
+        return self.elf.contents(section.number)
+
+    def relocation_words(self, section: InputSection) -> tuple[memoryview, int]:
+        """A section's relocation table as words, and how many of them make an entry: 3 if it has addends."""
+        assert self.elf
+        width = self.elf.width
+        step = 3 if self.elf.section_headers[section.relocation_table].type == c.SHT_RELA else 2
+        table = self.elf.table(section.relocation_table, step * width.word_size)
+        return table.cast("I") if width.bits == 32 else table.cast("Q"), step
+
+    def read_relocations(self, section: InputSection) -> list[Relocation]:
+        assert self.elf
+        words, step = self.relocation_words(section)
+        shift = self.elf.width.symbol_shift
+        signed = words.cast("B").cast("i") if shift == 8 else words.cast("B").cast("q")
+        return [
+            (offset, info & 255, info >> shift, addend)
+            for offset, info, addend in zip(
+                words[::step], words[1::step], signed[2::3] if step == 3 else repeat(0), strict=False
+            )
+        ]
+
+    def referenced_indexes(self, section: InputSection) -> set[int]:
+        """The symbols that a section's relocations name."""
+        if section.has_decoded_relocations or not self.elf or not section.relocation_table:
+            return {relocation[2] for relocation in section.relocations()}
+        words, step = self.relocation_words(section)
+        shift = self.elf.width.symbol_shift
+        return {info >> shift for info in words[1::step]}
+
+    def relocation_types(self, section: InputSection) -> set[int]:
+        if section.has_decoded_relocations or not self.elf or not section.relocation_table:
+            return {relocation[1] for relocation in section.relocations()}
+        words, step = self.relocation_words(section)
+        return set(words.cast("B")[words.itemsize :: step * words.itemsize])
+
+
+NOWHERE: Final = Span("", 0)
+_SCRIPT: Final = ObjectFile("the linker script")
+
+
+def new_output_section(script: syntax.OutputSection) -> OutputSection:
+    return OutputSection(script, InputSection(_SCRIPT, 0, script.name, c.SHT_NULL, 0, 0, 1, 0))
+
+
+# Absolute symbols are offsets into this, which is at 0.
+ABSOLUTE_SECTION: Final = new_output_section(syntax.OutputSection("*ABS*", (), NOWHERE)).start

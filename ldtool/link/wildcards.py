@@ -1,0 +1,209 @@
+"""Which input sections a script's rule takes, and in what order."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache, cmp_to_key
+from operator import attrgetter
+
+from ldtool.diagnostics import LdtoolError, did_you_mean
+from ldtool.elf import constants as c
+from ldtool.link.objects import ObjectFile
+from ldtool.link.sections import InputSection
+from ldtool.script import syntax
+
+_Match = tuple[InputSection, tuple[str, ...]]  # with the keys that it is to be sorted by
+
+
+def _literal_prefix(glob: str) -> str:
+    return glob[: min((glob.index(mark) for mark in "*?[\\" if mark in glob), default=len(glob))]
+
+
+def names_one_file(glob: str) -> bool:
+    return not any(mark in glob for mark in "*?[") and _archive_colon(glob) < 0
+
+
+def _archive_colon(glob: str) -> int:
+    has_drive = glob[1:3] in (":/", ":\\")
+    return glob.find(":", 2 if has_drive else 0)
+
+
+@cache
+def matcher(glob: str) -> Callable[[str], object]:
+    """Compiling a regular expression takes longer than most links spend matching, so plain globs go without."""
+    if not any(mark in glob for mark in "*?["):
+        return glob.__eq__
+    if any(mark in glob for mark in "?[\\"):
+        import fnmatch
+        import re
+
+        unescaped = re.sub(r"\\(.)", lambda match: f"[{match[1]}]", glob.replace("[^", "[!"))
+        return re.compile(fnmatch.translate(unescaped)).match
+    first, *middle, last = glob.split("*")
+
+    def matches(name: str) -> bool:
+        if not name.startswith(first):
+            return False
+        position = len(first)
+        for part in middle:
+            position = name.find(part, position)
+            if position < 0:
+                return False
+            position += len(part)
+        return name.endswith(last, position)
+
+    return matches
+
+
+def _is_file(glob: str, file: ObjectFile, or_its_archive: bool = False) -> bool:
+    colon = _archive_colon(glob)
+    if colon < 0:
+        return bool(matcher(glob)(file.path) or (or_its_archive and file.archive and matcher(glob)(file.archive)))
+    archive, member = glob[:colon], glob[colon + 1 :]
+    if bool(archive) != bool(file.archive):
+        return False
+    return bool((not member or matcher(member)(file.path)) and (not archive or matcher(archive)(file.archive)))
+
+
+class SectionIndex:
+    """Input sections by name. A glob's literal prefix picks a range of the sorted names."""
+
+    def __init__(self, files: list[ObjectFile], file_named: Callable[[str], ObjectFile | None], sort: str) -> None:
+        self._files = files
+        self._file_named = file_named
+        self._default_sort = sort
+        self._by_name: dict[str, list[InputSection]] = {}
+        self._names: list[str] = []
+        self._counts = [0] * len(files)
+        self.add_new_sections()
+
+    def add_new_sections(self) -> None:
+        for position, file in enumerate(self._files):
+            known, self._counts[position] = self._counts[position], len(file.sections)
+            for order, section in enumerate(file.sections[known:], (position << 32) + known):
+                section.order = order
+                if section.name in self._by_name:
+                    self._by_name[section.name].append(section)
+                else:
+                    self._by_name[section.name] = [section]
+                    self._names.append(section.name)
+        self._names.sort()
+
+    def _named(self, glob: str) -> list[InputSection]:
+        prefix = _literal_prefix(glob)
+        if prefix == glob:
+            return self._by_name.get(glob, [])
+        start = bisect_left(self._names, prefix)
+        names = self._names[start : bisect_left(self._names, prefix + "\U0010ffff", start)]
+        if glob != prefix + "*":
+            names = list(filter(matcher(glob), names))
+        return [section for name in names for section in self._by_name[name]]
+
+    def _files_of(self, pattern: syntax.Pattern) -> list[ObjectFile] | None:
+        """None stands for all."""
+        if pattern.glob == "*":
+            return None
+        if names_one_file(pattern.glob):
+            return [file] if (file := self._file_named(pattern.glob)) else []
+        return [file for file in self._files if _is_file(pattern.glob, file)]
+
+    def _take(
+        self, pattern: syntax.Pattern, files: list[ObjectFile] | None, rule: syntax.InputRule
+    ) -> list[InputSection]:
+        if files is None:
+            sections = self._named(pattern.glob)
+        else:
+            matches = matcher(pattern.glob)
+            sections = [section for file in files for section in file.sections if matches(section.name)]
+        if excluded := pattern.excluded_files + rule.file.excluded_files:
+            owners = {section.file for section in sections}
+            refused = {file for file in owners if any(_is_file(glob, file, True) for glob in excluded)}
+            sections = [section for section in sections if section.file not in refused]
+        return sections
+
+    def _sort_keys(self, pattern: syntax.Pattern) -> tuple[str, ...]:
+        keys, extra = pattern.sort, self._default_sort
+        if extra and pattern.glob not in (".init", ".fini") and keys in ((), ("name",), ("alignment",)):
+            keys = (*keys, extra)
+        keys = () if "none" in keys else keys
+        return (*keys, "reverse") if pattern.reverse else keys
+
+    def match(self, rule: syntax.InputRule, in_order: bool = True) -> list[InputSection]:
+        """Everything that the rule matches, whether or not an earlier rule took it. A section may come twice."""
+        files = self._files_of(rule.file)
+        patterns = rule.sections or (syntax.Pattern("*", sort=("none",)),)
+        taken = [(self._take(pattern, files, rule), self._sort_keys(pattern)) for pattern in patterns]
+        sections = [section for found, _ in taken for section in found]
+        if not in_order or len(sections) < 2:
+            return sections
+        sections.sort(key=attrgetter("order"))
+        sorts_files = bool(set(rule.file.sort) - {"none"}) or rule.file.reverse
+        all_keys = {keys for found, keys in taken if found}
+        if len(all_keys) > 1 and not sorts_files:
+            matches = [(section, keys) for found, keys in taken for section in found]
+            return _sort_mixed(sorted(matches, key=lambda match: match[0].order))
+        if keys := max(all_keys):
+            if keys == ("name",):
+                sections.sort(key=attrgetter("name"))
+            else:
+                sections.sort(key=cmp_to_key(lambda a, b: _compare(keys, a, b)))
+        if sorts_files:
+            sections.sort(key=lambda s: (s.file.archive or s.file.path, s.file.path), reverse=rule.file.reverse)
+        return sections
+
+
+def _init_priority(name: str) -> int:
+    stem, _, digits = name.rpartition(".")
+    if not digits.isdecimal():
+        return -1
+    return 65535 - int(digits) if stem in (".ctors", ".dtors") else int(digits)
+
+
+def _compare(keys: tuple[str, ...], a: InputSection, b: InputSection) -> int:
+    if "reverse" in keys:
+        return _compare(keys[:-1] or ("name",), b, a)
+    for key in keys:
+        if key == "alignment":
+            difference = b.align - a.align
+        else:
+            priorities = (_init_priority(a.name), _init_priority(b.name)) if key == "init_priority" else (0, 0)
+            difference = priorities[0] - priorities[1] if min(priorities) >= 0 else 0
+            difference = difference or (a.name > b.name) - (a.name < b.name)
+        if difference:
+            return difference
+    return 0
+
+
+def _sort_mixed(matches: list[_Match]) -> list[InputSection]:
+    """One rule with patterns that sort differently has no true order. GNU ld's is that of a search tree in which
+    each section finds its place by its own keys, and an unsorted one goes last."""
+    children: list[list[int]] = [[0, 0] for _ in matches]  # left and right; the root is 0, so 0 is no child
+    last = 0
+    for new, (section, keys) in enumerate(matches[1:], 1):
+        node, side = (0, 0) if keys else (last, 1)
+        while keys:
+            side = _compare(keys, section, matches[node][0]) >= 0
+            if not children[node][side]:
+                break
+            node = children[node][side]
+        children[node][side] = new
+        last = new if node == last and side else last
+    ordered, stack = [], [(0, False)]
+    while stack:
+        node, is_due = stack.pop()
+        if is_due:
+            ordered.append(matches[node][0])
+        else:
+            left, right = children[node]
+            stack += [(right, False)] * bool(right) + [(node, True)] + [(left, False)] * bool(left)
+    return ordered
+
+
+def flag_filter(rule: syntax.InputRule) -> tuple[int, int]:
+    """The flags that INPUT_SECTION_FLAGS requires, and those that it forbids."""
+    known = {name: value for name, value in vars(c).items() if name.startswith("SHF_")}
+    for name in (*rule.with_flags, *rule.without_flags):
+        if name not in known:
+            raise LdtoolError(f"unknown section flag {name}", span=rule.span, help=did_you_mean(name, known))
+    return sum({known[name] for name in rule.with_flags}), sum({known[name] for name in rule.without_flags})
