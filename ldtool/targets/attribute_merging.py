@@ -101,6 +101,12 @@ class Merger(ABC):
     def merge_others(self, new: Attributes) -> None:
         """The last step of `merge_values`: the tags that are not the processor's own."""
         self.mentioned.update(new)
+        ours, theirs = (_toolchain(values) for values in (self.values, new))
+        if theirs != ours or theirs not in ("", "gnu"):
+            self.conflict(
+                COMPATIBILITY, "needs", *(f"the {name} toolchain" if name else "none" for name in (theirs, ours))
+            )
+            return
         for tag in sorted({*new, *self.values}.difference(self.known_tags, [COMPATIBILITY])):
             if new.get(tag) or self.values.get(tag):
                 holder = self.source(tag) if self.values.get(tag) else self.name
@@ -108,11 +114,6 @@ class Merger(ABC):
                 self.complain(f"unknown {tag}", f"{holder} has build attribute {tag}, which is unknown", "", severity)
             if new.get(tag) != self.values.get(tag):
                 self.values.pop(tag, None)
-        ours, theirs = (_toolchain(values) for values in (self.values, new))
-        if theirs != ours or theirs not in ("", "gnu"):
-            self.conflict(
-                COMPATIBILITY, "needs", *(f"the {name} toolchain" if name else "none" for name in (theirs, ours))
-            )
 
     def get(self, tag: int) -> int:
         number: int = self.values.get(tag, 0)
