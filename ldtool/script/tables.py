@@ -39,7 +39,7 @@ def make_tables(grammar: str) -> Any:
 def _mode(shifts: dict[str, int], actions: dict[str, int]) -> str:
     if "+=" in actions:  # after a name that may yet be assigned to, GNU ld has not begun to read an address
         return ""
-    if "*" in actions:
+    if "*" in actions or "TYPE" in actions:  # operators and section types are read as in an expression
         return "SYMBOL"
     return next((mode for mode in MODES if mode in shifts), "")
 
