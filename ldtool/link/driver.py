@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.link import provided, verify
@@ -22,7 +22,7 @@ from ldtool.link.output import OutputFile, add_build_id, stamp_build_id
 from ldtool.link.placement import Placer, apply_inserts, discard_followers, mark_kept
 from ldtool.link.plan import Plan
 from ldtool.link.reading import Reader
-from ldtool.link.relocating import Relocator
+from ldtool.link.relocating import Problem, Relocator
 from ldtool.link.report import Report
 from ldtool.link.search import Finder, Machine
 from ldtool.link.sections import READ_ONLY
@@ -30,6 +30,9 @@ from ldtool.link.symbols import SymbolTable
 from ldtool.link.target import Attributes, Target
 from ldtool.link.wildcards import SectionIndex
 from ldtool.script.reader import parse_script
+
+if TYPE_CHECKING:
+    from ldtool.link.dynamic import Dynamic
 
 # Given the plan, and a way to look at the first input if the plan does not say.
 TargetChooser = Callable[[Plan, Callable[[], Machine | None]], Target]
@@ -54,7 +57,10 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
         )
     symbols = SymbolTable(options, report)
     evaluator = Evaluator(plan, symbols, target.page_size)
-    inputs = _read_inputs(finder, evaluator, target)
+    got = Got(target, symbols)
+    dynamic = _dynamic_tables(got) if options.pie else None
+    inputs = Reader(finder, evaluator, target, dynamic.create_sections if dynamic else None)
+    _read_inputs(inputs)
     files = inputs.files
     attributes = target.merge_attributes(files)
 
@@ -72,9 +78,10 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     reasons: Reasons = {}
     if options.gc_sections and not symbols.duplicates:  # else both definitions stay, to have source lines
         reasons = collect_garbage(files, _roots(plan, symbols, target), bounds.sections, options, report.logged)
-    got = Got(target, symbols)
     if not options.relocatable:
         got.scan(files)
+        if dynamic:
+            dynamic.scan(files)
         index.add_new_sections()
 
     placer = Placer(evaluator)
@@ -90,7 +97,7 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     provided.promise_assignments(plan, symbols)
     provided.define_section_measures(plan, symbols)
 
-    layout = Layout(placer, files, target, got, unwind)
+    layout = Layout(placer, files, target, got, unwind, dynamic)
     layout.run()
     bounds.after_layout()
     provided.define_section_measures(plan, symbols)
@@ -103,8 +110,14 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     return Linked(image, layout, inputs, reasons)
 
 
-def _read_inputs(finder: Finder, evaluator: Evaluator, target: Target) -> Reader:
-    inputs = Reader(finder, evaluator, target)
+def _dynamic_tables(got: Got) -> Dynamic:
+    from ldtool.link.dynamic import Dynamic
+
+    return Dynamic(got)
+
+
+def _read_inputs(inputs: Reader) -> None:
+    evaluator = inputs.evaluator
     _measure_regions(evaluator, keep=False)  # only so that PROVIDE sees the symbols that MEMORY needs
     try:
         inputs.read_all()
@@ -116,7 +129,6 @@ def _read_inputs(finder: Finder, evaluator: Evaluator, target: Target) -> Reader
             inputs.bitcode.close()
     if not inputs.files_of:
         raise LdtoolError("there are no input files", help="see `ldtool link --help`")
-    return inputs
 
 
 def _measure_regions(evaluator: Evaluator, keep: bool) -> None:
@@ -161,17 +173,21 @@ def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
     layout.target.after_layout(layout)
     layout.got.finish()
     layout.unwind.finish()
-
     image = bytearray(places.size)
-    relocator = Relocator(layout, image, inputs.reference_warnings)
+    problems: list[Problem] = []
+    file = OutputFile(layout, places, image, problems)
+    if layout.dynamic:
+        layout.dynamic.finish(layout)
+
+    relocator = Relocator(layout, image, inputs.reference_warnings, problems)
     for output in layout.present():
         if output is summary:
             relocator.write_bytes(output, attributes.contents)
         else:
             relocator.write(output)
     relocator.close()
-    problems = relocator.problems + verify.forbidden_references(layout)
-    OutputFile(layout, places, image, problems).finish(provided.entry_point(layout), attributes.flags)
+    problems += verify.forbidden_references(layout)
+    file.finish(provided.entry_point(layout), attributes.flags)
     if problems or layout.symbols.duplicates:
         from ldtool.link.explain import explain
 

@@ -85,6 +85,8 @@ class Evaluator:
         self.stage: int = READING
         self.walk = 0
         options = plan.options
+        if (options.common_page_size or 0) > (options.max_page_size or ADDRESS_MASK):
+            raise LdtoolError("-z common-page-size is larger than -z max-page-size")
         largest = options.max_page_size or max(page_size, options.common_page_size or 0)
         self.page_sizes = {
             "MAXPAGESIZE": largest,

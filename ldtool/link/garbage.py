@@ -30,15 +30,16 @@ class _Marker:
                     self.unwind_tables.add(section)
                     self.unwind_needs |= needs
 
-    def mark(self, root: InputSection, reason: str) -> None:
+    def mark(self, root: InputSection, reason: str, only: int = 0) -> None:
+        """`only` gives traits that a section must have to be followed."""
         reasons = self.reasons
-        if root in reasons:
+        if root in reasons and not only:
             return
-        reasons[root] = reason
+        reasons.setdefault(root, reason)
         queue = [root]
         for section in queue:  # breadth first, so that each reason lies on a shortest chain
             for other in self._needed_by(section):
-                if other not in reasons and not other.is_discarded:
+                if other not in reasons and not other.is_discarded and other.traits & only == only:
                     reasons[other] = section
                     queue.append(other)
 
@@ -68,10 +69,19 @@ class _Marker:
         for group in file.groups:
             if all(_describes(member) for member in group.members):
                 reasons |= dict.fromkeys(group.members, "it describes its file")
+        self._mark_shared_debug_information(file)
         fragments = {s.name.removeprefix(".debug_line"): s for s in file.sections if s.name.startswith(".debug_line.")}
         for section in file.sections if fragments else ():
             if section.traits & CODE and section not in reasons and section.name in fragments:
                 reasons.pop(fragments[section.name], None)
+
+    def _mark_shared_debug_information(self, file: ObjectFile) -> None:
+        """After LTO, a file's debug information refers to that of files which have no code of their own."""
+        if any(
+            symbol and symbol.section and symbol.section.traits & DEBUG for symbol in file.symbols[file.first_global :]
+        ):
+            for section in [s for s in file.sections if s.traits & DEBUG and s in self.reasons]:
+                self.mark(section, "", only=DEBUG)
 
 
 def _describes(section: InputSection) -> bool:

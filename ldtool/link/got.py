@@ -22,6 +22,8 @@ class Got:
         self.plt_table: InputSection | None = None
         self.relocations: InputSection | None = None
         self.entries: dict[tuple[Symbol | None, str], int] = {}  # to offsets in `table`
+        self.lazy_binder = 0  # where each PLT slot leads at first
+        self._plt_slots = 0
 
     def create(self, owner: ObjectFile) -> None:
         if self.table:
@@ -74,6 +76,15 @@ class Got:
         if self.entries or not header:
             self.plt_table.replace(bytes(len(plt_header) * word))
 
+    def add_plt_slots(self, count: int) -> None:
+        assert self.plt_table
+        self._plt_slots = count
+        self.plt_table.size += count * self.target.width.word_size
+
+    def plt_slot(self, position: int) -> int:
+        assert self.plt_table
+        return self.plt_table.vma + self.plt_table.size - (self._plt_slots - position) * self.target.width.word_size
+
     def address(self, symbol: Symbol, entry: str) -> int:
         offset = self.entries.get((None if entry == "module" else symbol, entry))
         return self.table.vma + offset if self.table and offset is not None else 0
@@ -93,7 +104,7 @@ class Got:
                 words += [from_pointer] if entry == "thread offset" else [1, in_module]
         self.table.replace(self.target.width.pack_words(words))
         if self.plt_table.size:
-            self.plt_table.replace(self.target.width.pack_words(plt_words))
+            self.plt_table.replace(self.target.width.pack_words(plt_words + [self.lazy_binder] * self._plt_slots))
 
 
 def add_relocation_section(owner: ObjectFile, name: str, target: Target) -> InputSection:

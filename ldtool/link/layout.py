@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.addresses import SizingWalk, assigning_walk
@@ -18,6 +19,9 @@ from ldtool.link.statements import Rule, SetFill
 from ldtool.link.symbol_homes import attach_to_sections
 from ldtool.link.target import Target
 
+if TYPE_CHECKING:
+    from ldtool.link.dynamic import Dynamic
+
 _MAX_ROUNDS = 10
 _ROUNDS_IN_WHICH_HEADERS_MAY_SHRINK = 4
 
@@ -26,7 +30,15 @@ RelaxationPass = Callable[[InputSection], bool]
 
 
 class Layout:
-    def __init__(self, placer: Placer, files: list[ObjectFile], target: Target, got: Got, unwind: UnwindTables) -> None:
+    def __init__(
+        self,
+        placer: Placer,
+        files: list[ObjectFile],
+        target: Target,
+        got: Got,
+        unwind: UnwindTables,
+        dynamic: Dynamic | None,
+    ) -> None:
         self.placer = placer
         self.evaluator: Evaluator = placer.evaluator
         self.plan, self.symbols = self.evaluator.plan, self.evaluator.symbols
@@ -35,6 +47,7 @@ class Layout:
         self.target = target
         self.got = got
         self.unwind = unwind
+        self.dynamic = dynamic
         self.segments: list[SegmentPlan] = []
         self.segment_slots: int | None = None  # how many program headers there is room for
         self.first_thread_section: OutputSection | None = None
@@ -53,11 +66,15 @@ class Layout:
         self._inherit()
         self._align_thread_data()
         self.unwind.find(self.plan.present(".eh_frame"))
+        if self.dynamic:
+            self.dynamic.size_relocations()
         self.target.before_layout(self)
         for file in self.files:  # the linker's own sections are made before it knows whether it needs them
             for section in file.sections:
                 section.is_excluded |= section.is_synthetic and not section.size
         self._remove_empty_sections()
+        if self.dynamic:
+            self.dynamic.size_tables(self)
         self._size(checks=not self.relaxation, is_first=True)
         self.target.edit_layout(self)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from ldtool.elf import constants as c
 from ldtool.elf.archive import Member
 from ldtool.elf.file import COMMON as COMMON_INDEX
@@ -16,7 +18,9 @@ class Bitcode:
         self.reader = reader
         self.symbols, self.options = reader.symbols, reader.options
         options = self.options
-        kind = "relocatable" if options.relocatable else "pie" if options.pie else "executable"
+        kind: Literal["executable", "relocatable", "pie"] = (
+            "relocatable" if options.relocatable else "pie" if options.pie else "executable"
+        )
         assert options.plugin
         self.plugin = Plugin(options.plugin, options.plugin_options, options.output or "a.out", kind, options.wrapped)
         self.claims: dict[ObjectFile, Claim] = {}

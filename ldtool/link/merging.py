@@ -88,7 +88,7 @@ class _Pool:
 
     def _merge_carefully(self) -> None:
         suppliers = self._first_suppliers()
-        tails = _find_tails({piece: align for piece, (_, align) in suppliers.items()}, self.entry_size)
+        tails = find_tails({piece: align for piece, (_, align) in suppliers.items()}, self.entry_size)
         stored = {member.section: bytearray() for member in self.members}
         for piece, (section, align) in suppliers.items():
             if piece not in tails:
@@ -122,7 +122,7 @@ class _Pool:
         section.is_excluded = not contents
 
 
-def _find_tails(alignments: dict[bytes, int], width: int) -> dict[bytes, bytes]:
+def find_tails(alignments: dict[bytes, int], width: int) -> dict[bytes, bytes]:
     """For each string that can be the tail of another, that other. Sorted backwards, they are neighbours."""
     distinct = set(alignments.values())
     align = max(distinct)

@@ -43,16 +43,17 @@ class OutputFile:
         self.headers: dict[int, SectionHeader] = {}
         self.tables: dict[OutputSection, int] = {}  # the number of each section's relocation section
         self.emits = self.options.relocatable or self.options.emit_relocations
+        self.outputs = sorted(layout.present(), key=lambda output: output.type != c.SHT_GROUP)  # groups come first
+        self._number(self.outputs)
 
     def finish(self, entry: int, flags: int) -> None:
-        outputs = sorted(self.layout.present(), key=lambda output: output.type != c.SHT_GROUP)  # groups come first
-        count = self._number(outputs)
+        outputs = self.outputs
         self.headers = {output.number: self._header(output) for output in outputs}
         if self.emits:
             from ldtool.link import emitted
 
             symbols = OutputSymbols(self.layout, emitted.locals_in_use(self.layout))
-            self._add_relocations(outputs, symbols, count + 1)
+            self._add_relocations(outputs, symbols, len(outputs) + len(self.tables) + 1)
             self._add_symbols(symbols)
         elif self.options.strip != "all":
             self._add_symbols(OutputSymbols(self.layout, None))
@@ -72,7 +73,7 @@ class OutputFile:
         starts = [segment.vma for segment in self.places.segments if segment.type == c.PT_LOAD]
         return self.options.pie and not min(starts, default=0)
 
-    def _number(self, outputs: list[OutputSection]) -> int:
+    def _number(self, outputs: list[OutputSection]) -> None:
         count = 0
         for output in outputs:
             output.number = count = count + 1
@@ -82,7 +83,6 @@ class OutputFile:
                 and is_stored(output)
             ):
                 self.tables[output] = count = count + 1
-        return count
 
     def _header(self, output: OutputSection) -> SectionHeader:
         traits, first = output.traits, output.first_input

@@ -88,7 +88,7 @@ def entry_point(layout: Layout) -> int:
         return layout.target.entry_address(symbols, symbol.vma | (symbol.mode_bit if name else 0))
     address = _number(name or "")
     if address is None:
-        text = None if options.relocatable else layout.plan.present(".text")
+        text = None if options.relocatable else layout.plan.named(".text")
         address = text.vma if text else 0
         if name and (options.entry or not options.relocatable) and "thumb-entry" not in options.target_options:
             outcome = f"it is the start of .text, {address:#010x}" if text else "none is set"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,10 @@ class _Library:
 
 
 class Reader:
-    def __init__(self, finder: Finder, evaluator: Evaluator, target: Target) -> None:
+    def __init__(
+        self, finder: Finder, evaluator: Evaluator, target: Target, on_first_object: Callable[[ObjectFile], None] | None
+    ) -> None:
+        self._on_first_object = on_first_object
         self.finder = finder
         self.evaluator = evaluator
         self.target = target
@@ -246,6 +249,9 @@ class Reader:
             ]
         self._drop_unwanted(file)
         count = len(file.sections)
+        if self._on_first_object and not file.gives_only_symbols:
+            self._on_first_object(file)
+            self._on_first_object = None
         self.symbols.add(file, file.names(rows), rows)
         self._ids.take(len(file.sections) - count)
 

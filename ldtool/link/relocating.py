@@ -32,11 +32,13 @@ class Problem(NamedTuple):
 
 
 class Relocator:
-    def __init__(self, layout: Layout, image: bytearray, reference_warnings: dict[str, str]) -> None:
+    def __init__(
+        self, layout: Layout, image: bytearray, reference_warnings: dict[str, str], problems: list[Problem]
+    ) -> None:
         self.layout = layout
         self.target = layout.target
         self.image = memoryview(image)
-        self.problems: list[Problem] = []
+        self.problems = problems
         self._site = Site()
         self._warned = {layout.symbols.get(name): text for name, text in reference_warnings.items()}
         self._addresses: dict[ObjectFile, list[int | MergedSection | None]] = {}

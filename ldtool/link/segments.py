@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.link.sections import ALLOCATED, CODE, LOADED, READ_ONLY, THREAD_LOCAL, OutputSection, align_up
+from ldtool.script import syntax
 
 if TYPE_CHECKING:
     from ldtool.link.layout import Layout
@@ -151,7 +152,7 @@ def _stack_flags(layout: Layout) -> int:
 def _declared_segments(layout: Layout) -> list[SegmentPlan]:
     """PHDRS. A section that names no segment goes in those of the last section that named any."""
     plan, evaluator = layout.plan, layout.evaluator
-    segments = {}
+    segments: dict[syntax.ProgramHeader, SegmentPlan] = {}
     for node in plan.program_headers:
         kind, flags, lma = (
             None if part is None else evaluator.require(part, f"the program header {node.name}", node.span)
@@ -159,6 +160,12 @@ def _declared_segments(layout: Layout) -> list[SegmentPlan]:
         )
         segment = segments[node] = SegmentPlan((kind or 0) & 0xFFFFFFFF, [], flags and flags & 0xFFFFFFFF)
         segment.lma = lma
+        is_late = any(
+            s.type == c.PT_LOAD and not (s.has_file_header or s.has_program_headers)
+            for s in list(segments.values())[:-1]
+        )
+        if is_late and kind == c.PT_LOAD and (node.has_file_header or node.has_program_headers):
+            layout.report.error("only the first PT_LOAD segments can hold FILEHDR or PHDRS", span=node.span)
         segment.has_file_header, segment.has_program_headers = node.has_file_header, node.has_program_headers
     outputs = [output for output in plan.outputs() if output.is_enabled]
     known = [node.name for node in segments]

@@ -79,6 +79,20 @@ class Attributes(NamedTuple):
     contents: bytes  # the attribute section's
 
 
+class DynamicFacts(NamedTuple):
+    """What -pie needs to know."""
+
+    interpreter: str
+    address_types: frozenset[int]  # relocations that store a whole address in a word
+    call_types: frozenset[int]
+    fixed_address_types: frozenset[int]  # those that build an address into instructions, where nothing can move it
+    # The dynamic relocations: for a word that moves with the image, and for a word, GOT entry or PLT slot that imports.
+    relative_type: int
+    word_type: int
+    got_type: int
+    slot_type: int
+
+
 class Target(Protocol):
     """One is made for each link, and may keep what it learns from one call to the next."""
 
@@ -92,8 +106,7 @@ class Target(Protocol):
     mode_mask: int  # the bit of a function symbol's value that is not address
     attributes_section: str
     kinds: dict[int, RelocationKind]
-    relative_type: int  # the dynamic relocation that adds the load address
-    word_type: int  # the relocation that stores a whole address
+    dynamic: DynamicFacts | None  # None if it has no -pie
     range_help: str  # what to do about a relocation that is out of range
     drops_temporary_symbols: bool  # as if -X were given
     stack_is_executable_by_default: bool

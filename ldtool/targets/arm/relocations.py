@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ldtool.link.objects import WEAK_UNDEFINED
-from ldtool.link.target import Field, OutOfRange, RelocationKind, Site, Unrelocatable, check_signed
+from ldtool.link.target import DynamicFacts, Field, OutOfRange, RelocationKind, Site, Unrelocatable, check_signed
 from ldtool.targets.arm import fields
 from ldtool.targets.arm.veneer_code import BRANCHES, R_CALL, R_THM_CALL, choose_veneer, runs_as_thumb
 
@@ -75,6 +75,8 @@ class _Branches:
 
     def _destination(self, site: Site) -> tuple[int, bool | None]:
         core, veneers = self.arm.core, self.arm.veneers
+        if self.arm.plt and site.symbol in self.arm.plt.offsets:
+            return self.arm.plt.destination(site.symbol, site.type)
         if veneers and veneers.by_branch and site.type in BRANCHES:
             kind = choose_veneer(core, site.type, site.symbol, site.S - site.P, site.section.flags)
             if kind and (veneer := veneers.find(site.section, site.symbol, kind)):
@@ -82,7 +84,7 @@ class _Branches:
         return site.S, runs_as_thumb(core, site.type, site.symbol) if site.symbol.section else None
 
     def from_arm(self, site: Site) -> int | None:
-        if site.symbol.state == WEAK_UNDEFINED:
+        if site.symbol.state == WEAK_UNDEFINED and not (self.arm.plt and site.symbol in self.arm.plt.offsets):
             site.word = site.word & 0xF000_0000 | (0x0320_F000 if self.arm.core.has_arm_nop else 0x01A0_0000)
             return None
         address, to_thumb = self._destination(site)
@@ -97,7 +99,7 @@ class _Branches:
 
     def from_thumb(self, site: Site) -> int | None:
         core = self.arm.core
-        if site.symbol.state == WEAK_UNDEFINED:
+        if site.symbol.state == WEAK_UNDEFINED and not (self.arm.plt and site.symbol in self.arm.plt.offsets):
             site.word = 0x8000_F3AF if core.has_thumb2 else 0xBF00_E000  # nop.w, or a branch over a nop
             return None
         address, to_thumb = self._destination(site)
@@ -117,6 +119,11 @@ _PC24 = 1
 
 def _without_bx(site: Site) -> None:
     site.word = site.word & 0xF000_000F | 0x01A0_F000  # mov pc, rN
+
+
+def dynamic_facts(kinds: dict[int, RelocationKind]) -> DynamicFacts:
+    words = frozenset(number for number, kind in kinds.items() if kind.sign) | {55}
+    return DynamicFacts("/usr/lib/ld.so.1", words, BRANCHES | {_PC24}, frozenset({43, 44, 47, 48}), 23, 2, 21, 22)
 
 
 def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.elf.structs import ELF32
@@ -12,16 +14,19 @@ from ldtool.link.options import LinkOptions
 from ldtool.link.report import Report
 from ldtool.link.sections import CODE, LOADED, OutputSection, align_up
 from ldtool.link.segments import SegmentPlan
-from ldtool.link.target import Attributes
+from ldtool.link.target import Attributes, DynamicFacts
 from ldtool.targets.arm import cortex_a8
 from ldtool.targets.arm.attributes import merge_attributes
 from ldtool.targets.arm.core import Core, core_of
 from ldtool.targets.arm.default_script import default_script
 from ldtool.targets.arm.exidx import edit_index
-from ldtool.targets.arm.relocations import relocation_kinds
+from ldtool.targets.arm.relocations import dynamic_facts, relocation_kinds
 from ldtool.targets.arm.secure_gateways import ENTRY_PREFIX, SecureGateways
 from ldtool.targets.arm.veneers import Veneers
 from ldtool.targets.attribute_inputs import attribute_inputs
+
+if TYPE_CHECKING:
+    from ldtool.targets.arm.plt import Plt
 
 _CODE = c.SHF_ALLOC | c.SHF_EXECINSTR
 _THREAD_CONTROL_BLOCK = 8
@@ -38,8 +43,6 @@ class Arm:
     has_addends = False
     mode_mask = 1
     attributes_section = ".ARM.attributes"
-    relative_type = 23
-    word_type = 2
     range_help = "move the two closer together, or reach it through a pointer; for calls, try -mlong-calls"
     drops_temporary_symbols = False
     stack_is_executable_by_default = True
@@ -51,7 +54,9 @@ class Arm:
         self.core = Core()
         self.veneers: Veneers | None = None
         self.got: Got
+        self.plt: Plt | None = None
         self.kinds = relocation_kinds(self)
+        self.dynamic: DynamicFacts | None = dynamic_facts(self.kinds)
         self._holder = ObjectFile("linker stubs")
         self._thread_data: OutputSection | None = None
         self._gateways = SecureGateways()
@@ -88,6 +93,10 @@ class Arm:
     def before_layout(self, layout: Layout) -> None:
         self.got, self._thread_data = layout.got, layout.first_thread_section
         self._gateways.keep_section(layout)
+        if layout.dynamic and layout.dynamic.calls:
+            from ldtool.targets.arm.plt import Plt
+
+            self.plt = Plt(layout.dynamic, self.core)
 
     def edit_layout(self, layout: Layout) -> None:
         merges = self.options.target_options.get("merge-exidx-entries") != "no"
@@ -127,6 +136,8 @@ class Arm:
             self._gateways.redirect_symbols()
         for detour in self._detours:
             cortex_a8.redirect(detour)
+        if self.plt:
+            self.plt.write()
 
     def got_origin(self) -> int:
         table = self.got.table
