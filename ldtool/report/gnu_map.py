@@ -2,22 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from ldtool.elf import file as elf_file
+from ldtool.elf import constants as c
+from ldtool.link.addresses import dot_after
 from ldtool.link.driver import Linked
-from ldtool.link.objects import DEFINED, ObjectFile, Symbol
-from ldtool.link.sections import ALLOCATED, CODE, DATA, LOADED, READ_ONLY, InputSection, OutputSection
+from ldtool.link.expressions import address_of
+from ldtool.link.merging import MergedSection
+from ldtool.link.objects import ABSOLUTE_SECTION, NOWHERE, Symbol
+from ldtool.link.reading import loads_in
+from ldtool.link.sections import ALLOCATED, CODE, DATA, DEBUG, LOADED, READ_ONLY, InputSection, OutputSection
 from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Rule, SectionStart, SetFill, Statement
+from ldtool.report.gnu_symbols import cross_references, file_label, speller, symbols_by_section
 from ldtool.script import syntax
 from ldtool.script.printer import format_assignment, format_expression, format_rule
+
+__all__ = ["cross_references", "link_map", "memory_usage"]
 
 _INDENT = " " * 16
 _ATTRIBUTE_LETTERS = {"a": ALLOCATED, "x": CODE, "r": READ_ONLY, "w": DATA, "l": LOADED}
 
 
-def _speller(linked: Linked) -> Callable[[str], str]:
-    return str
+def link_map(linked: Linked, output_path: str) -> str:
+    page = _Map(linked)
+    page.list_members()
+    page.list_commons()
+    page.list_discarded()
+    page.list_memory()
+    page.list_script(output_path)
+    return "\n".join([*page.lines, ""])
+
+
+def memory_usage(linked: Linked) -> str:
+    lines = ["Memory region         Used Size  Region Size  %age Used"]
+    for region in linked.layout.plan.memory():
+        used = (region.cursor - region.origin) % (1 << 64)
+        share = f"    {used * 100 / region.length:6.2f}%" if region.length else ""
+        lines.append(f"{region.name:>16}: {_in_whole_units(used)}{_in_whole_units(region.length)}{share}")
+    return "\n".join([*lines, ""])
+
+
+def _in_whole_units(size: int) -> str:
+    for unit, shift in (("GB", 30), ("MB", 20), ("KB", 10)):
+        if not size % (1 << shift):
+            return f"{size >> shift:10} {unit}"
+    return f" {size:10} B"
 
 
 def _column(text: str, width: int) -> str:
@@ -29,47 +58,74 @@ def _letters(traits: int) -> str:
     return "".join(letter for letter, trait in _ATTRIBUTE_LETTERS.items() if traits & trait)
 
 
+def _mentions(node: object, name: str) -> bool:
+    if isinstance(node, syntax.Name):
+        return node.name == name
+    return isinstance(node, tuple) and any(_mentions(part, name) for part in node)
+
+
+def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
+    """GNU's accident: a merged section that is left with nothing is listed with its old size or, if it brought a
+    string that became another's tail, with the size of the section before it."""
+    sizes, size = {}, 0
+    seen: set[bytes] = set()
+    for member in members:
+        section, pieces = member.section, set(member.pieces) - seen
+        if b"" in pieces and all(p or at % section.align for p, at in zip(member.pieces, member.starts, strict=False)):
+            pieces.remove(b"")  # mere padding
+        if not section.is_excluded:
+            size = section.size
+        else:
+            sizes[section] = size if pieces else section.original_size
+        seen |= pieces
+    return sizes
+
+
 class _Map:
     def __init__(self, linked: Linked) -> None:
-        self.linked = linked
-        self.layout, self.plan = linked.layout, linked.layout.plan
+        self.inputs, self.layout, self.plan = linked.inputs, linked.layout, linked.layout.plan
         self.lines: list[str] = []
-        self.spell = _speller(linked)
+        self.spell = speller(linked)
         bits = self.layout.target.width.bits
         self.mask = (1 << bits) - 1
         self.address_form = f"0x%0{bits // 4}x"
+        self.labels = {file: file_label(file) for file in self.inputs.files}
+        self.symbols_in = symbols_by_section(self.layout.symbols)
         self.dot = 0
-        self.symbols_in: dict[InputSection, list[Symbol]] = {}
-        for symbol in self.layout.symbols.by_name.values():
-            if symbol.section and not symbol.is_from_script:
-                self.symbols_in.setdefault(symbol.section, []).append(symbol)
+        self.assigned: set[Symbol] = set()
+        self.stale_sizes: dict[InputSection, int] = {}
+        self.compiled_after: dict[Load, list[Load]] = {}
+        self.gaps: list[tuple[int, int, bytes]] = []  # of the output section being listed, last first
 
     def address(self, value: int) -> str:
         return self.address_form % (value & self.mask)
 
     def list_members(self) -> None:
-        if pulled := self.linked.inputs.pulled:
+        if pulled := self.inputs.pulled:
             self.lines += ["Archive member included to satisfy reference by file (symbol)", ""]
         for member, symbol, needer in pulled:
             why = self.spell(symbol.name) if symbol else "--whole-archive"
-            self.lines.append(f"{_column(str(member), 30)}{f'{needer} ' if needer else ''}({why})")
+            self.lines.append(f"{_column(str(member), 30)}{file_label(needer) + ' ' if needer else ''}({why})")
 
     def list_commons(self) -> None:
         if commons := self.layout.symbols.commons:
             self.lines += ["", "Allocating common symbols", "Common symbol       size              file", ""]
-        self.lines += [f"{_column(self.spell(s.name), 20)}{s.size:<#18x}{s.file}" for s in commons]
+        for symbol in commons:
+            owner = file_label(symbol.file) if symbol.file else ""
+            self.lines.append(f"{_column(self.spell(symbol.name), 20)}{symbol.size:<#18x}{owner}")
 
     def list_discarded(self) -> None:
-        sections = [
-            section
-            for file in self.linked.inputs.files
-            for section in file.sections
-            if section.is_discarded and not section.is_synthetic and not section.is_kept
+        zero = self.address(0)
+        lines = [
+            f" {s.name:15}{zero} {hex(s.size):>10} {label}"
+            if len(s.name) < 14
+            else f" {s.name}\n{_INDENT}{zero} {hex(s.size):>10} {label}"
+            for file, label in (self.labels.items() if self.layout.options.map_discarded else ())
+            for s in file.sections
+            if s.is_discarded and not s.is_synthetic and not s.is_kept
         ]
-        if sections and self.layout.options.map_discarded:
-            zero = self.address(0)
-            self.lines += ["", "Discarded input sections", ""]
-            self.lines += [f"{_column(' ' + s.name, 16)}{zero} {s.size:#10x} {s.file}" for s in sections]
+        if lines:
+            self.lines += ["", "Discarded input sections", "", *lines]
 
     def list_memory(self) -> None:
         self.lines += ["", "Memory Configuration", "", f"{'Name':16} {'Origin':18} {'Length':18} Attributes"]
@@ -79,119 +135,131 @@ class _Map:
             line = f"{region.name:16} {self.address(region.origin):18} {self.address(region.length):18} {letters}"
             self.lines.append(line.rstrip())
 
-    def list_statements(self, statements: Iterable[Statement]) -> None:
+    def list_script(self, output_path: str) -> None:
+        self.lines += ["", "Linker script and memory map", ""]
+        statements, files_of = self.plan.statements, self.inputs.files_of
+        listed = set(loads_in(statements))
+        self._place_compiled([load for load in files_of if load.span is NOWHERE and not load.is_library])
+        end = len(statements)  # of the script's own: what the link has added since comes after OUTPUT
+        while end and isinstance(last := statements[end - 1], OutputSection) and not last.span:
+            end -= 1
+        self._list_statements(statements[:end])
+        self.lines.append(f"OUTPUT({output_path} {self.layout.target.formats[0]})")
+        self.lines += [f"LOAD {file}" for file in self.inputs.files[:1] if not (file.elf or file.numbered)]
+        self._list_statements(load for load in files_of if load not in listed and load.span is not NOWHERE)
+        self._list_statements(statements[end:])
+
+    def _place_compiled(self, compiled: list[Load]) -> None:
+        """LTO's objects are listed where wildcards meet them."""
+        order, files_of = self.inputs.file_order, self.inputs.files_of
+        if compiled and files_of[compiled[0]]:
+            previous = order[order.index(files_of[compiled[0]][0]) - 1]
+            anchor = next((load for load, files in files_of.items() if previous in files), next(iter(files_of)))
+            self.compiled_after[anchor] = compiled
+
+    def _list_statements(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
             match statement:
                 case OutputSection():
                     self._list_output(statement)
                 case Assign() | Check():
-                    self._list_assignment(statement)
+                    self._list_assignment(statement, ABSOLUTE_SECTION)
                 case Load():
                     self.lines.append(f"LOAD {statement.path}")
-                    self.list_statements(statement.nested)
+                    self._list_statements([*statement.nested, *self.compiled_after.get(statement, ())])
                 case LoadGroup():
                     self.lines.append("START GROUP")
-                    self.list_statements(statement.loads)
+                    self._list_statements(statement.loads)
                     self.lines.append("END GROUP")
                 case SectionStart():
                     self.lines.append(f"Address of section {statement.section} set to {statement.address:#x}")
 
-    def _list_assignment(self, statement: Assign | Check) -> None:
+    def _list_assignment(self, statement: Assign | Check, base: InputSection) -> None:
         if isinstance(statement, Check):
-            value, text = self.address(1), format_expression(statement.script)
+            node = statement.script
+            outcome = self.layout.evaluator.evaluate(node.condition, node.span, self.dot, base)
+            value, text = self.address(address_of(outcome)) if outcome else "*undef*", format_expression(node)
         else:
-            value = self.address(statement.address or 0) if statement.is_active else "[!provide]"
-            text = format_assignment(statement.script)
+            value, text = self._assigned_value(statement), format_assignment(statement.script)
         self.lines.append(f"{_INDENT}{value:34}{text}")
 
+    def _assigned_value(self, statement: Assign) -> str:
+        node = statement.script
+        if not statement.is_active:
+            return "[!provide]"
+        if statement.address is None:
+            return "*undef*"
+        if node.name == ".":
+            self.dot = statement.address
+        elif symbol := self.layout.symbols.get(node.name):
+            # Unless it is a constant of the script's, a symbol given in terms of itself shows its final value.
+            is_movable = symbol.section is not ABSOLUTE_SECTION if symbol in self.assigned else symbol.is_from_object
+            self.assigned.add(symbol)
+            if is_movable and _mentions(node.value, node.name):
+                return f"[{self.address(symbol.vma)}]"
+        return self.address(statement.address)
+
     def _list_output(self, output: OutputSection) -> None:
-        heading = output.name
-        if output.exists and not output.is_ignored:
+        heading, dot = output.name, self.dot
+        if output.exists:
             heading = f"{_column(heading, 16)}{self.address(output.vma)} {output.size:#10x}"
             if output.lma != output.vma:
                 heading += f" load address {self.address(output.lma)}"
         self.lines += ["", heading]
-        gaps = output.gaps[::-1]
+        self.gaps = output.gaps[::-1]
         for statement in output.body:
+            self.dot = output.vma + statement.offset
             match statement:
                 case Rule():
                     if statement.script:
                         self.lines.append(" " + format_rule(statement.script))
-                    self._list_inputs(output, statement.sections, gaps)
+                    self._list_inputs(output, statement.sections)
                 case Assign() | Check():
-                    self._list_assignment(statement)
-                    if isinstance(statement, Assign) and statement.script.name == "." and gaps:
-                        if output.vma + gaps[-1][0] + gaps[-1][1] == statement.address:
-                            self._list_gap(output, *gaps.pop())
+                    self._list_assignment(statement, output.start)
+                    self._list_gap(output, self.dot - output.vma)
                 case Datum():
                     node = statement.script
-                    text = f"{self.address(output.vma + statement.offset)} {statement.size:#10x} {node.keyword}"
-                    how = "" if isinstance(node.value, syntax.Number) else " " + format_expression(node.value)
-                    self.lines.append(f"{_INDENT}{text} {statement.value:#x}{how}")
+                    text = f"{self.address(self.dot)} {statement.size:#10x} {node.keyword} {statement.value:#x}"
+                    how = format_expression(node.value)
+                    self.lines.append(_INDENT + text + ("" if how == hex(statement.value) else " " + how))
                 case SetFill():
                     self.lines.append(f" FILL mask 0x{statement.pattern.hex()}")
+        self.dot = dot_after(self.layout.evaluator, output) if output.exists and not output.is_ignored else dot
 
-    def _list_gap(self, output: OutputSection, offset: int, size: int, pattern: bytes) -> None:
-        self.lines.append(f" *fill*         {self.address(output.vma + offset)} {size:#10x} {pattern.hex()}")
+    def _list_gap(self, output: OutputSection, end: int) -> None:
+        if self.gaps and self.gaps[-1][0] < end:
+            offset, size, pattern = self.gaps.pop()
+            self.lines.append(f" *fill*         {self.address(output.vma + offset)} {size:#10x} {pattern.hex()}")
 
-    def _list_inputs(
-        self, output: OutputSection, sections: Iterable[InputSection], gaps: list[tuple[int, int, bytes]]
-    ) -> None:
-        add = self.lines.append
+    def _list_inputs(self, output: OutputSection, sections: Iterable[InputSection]) -> None:
+        add, spell, gaps, labels = self.lines.append, self.spell, self.gaps, self.labels
+        symbols_in = {} if output.is_removed else self.symbols_in  # a neighbour has taken them over
+        form, mask, start = self.address_form, self.mask, output.vma
         for section in sections:
             if gaps and gaps[-1][0] < section.offset:
-                self._list_gap(output, *gaps.pop())
-            if not (section.size or section.original_size) or output.is_ignored:
-                continue
-            address = self.address(output.vma + section.offset)
-            add(f"{_column(' ' + section.name, 16)}{address} {section.size:#10x} {section.file}")
-            if section.size != section.original_size and section.original_size:
+                self._list_gap(output, section.offset)
+            name, address = section.name, form % (start + section.offset & mask)
+            size = self._listed_size(section) if section.is_excluded else section.size
+            label = labels.get(section.file) or str(section.file)
+            if len(name) < 14:
+                add(f" {name:15}{address} {hex(size):>10} {label}")
+            else:
+                add(f" {name}\n{_INDENT}{address} {hex(size):>10} {label}")
+            if size != section.original_size and _remembers_size(section):
                 add(f"{_INDENT}{' ' * len(address)} {section.original_size:#10x} (size before relaxing)")
-            for symbol in sorted(self.symbols_in.get(section, ()), key=lambda symbol: symbol.value):
-                add(f"{_INDENT}{self.address(symbol.vma)}{_INDENT}{self.spell(symbol.name)}")
+            for symbol in symbols_in.get(section, ()):
+                add(f"{_INDENT}{form % (symbol.vma & mask)}{_INDENT}{spell(symbol.name)}")
+
+    def _listed_size(self, section: InputSection) -> int:
+        if not isinstance(section.edit, MergedSection):
+            return section.size
+        if section.traits & DEBUG:  # where no string is a tail
+            return section.original_size
+        if section not in self.stale_sizes:
+            self.stale_sizes |= _stale_sizes(section.edit.pool.members)
+        return self.stale_sizes[section]
 
 
-def link_map(linked: Linked, output_path: str) -> str:
-    page = _Map(linked)
-    page.list_members()
-    page.list_commons()
-    page.list_discarded()
-    page.list_memory()
-    page.lines += ["", "Linker script and memory map", ""]
-    page.list_statements(linked.layout.plan.statements)
-    page.lines.append(f"OUTPUT({output_path} elf32-littlearm)")
-    return "\n".join(page.lines) + "\n"
-
-
-def cross_references(linked: Linked) -> str:
-    mentions: dict[Symbol, list[tuple[int, ObjectFile]]] = {}
-    for file in reversed(linked.inputs.files):
-        first = file.first_global
-        for symbol, row in zip(file.symbols[first:], file.rows[first:], strict=False):
-            if symbol:
-                mentions.setdefault(symbol, []).append((1 if row[5] == elf_file.COMMON else 0 if row[5] else 2, file))
-    spell = _speller(linked)
-    lines = ["", "Cross Reference Table", "", f"{'Symbol':50}File"]
-    for symbol in sorted(mentions, key=lambda symbol: spell(symbol.name)):
-        if symbol.state != DEFINED or symbol.is_live:
-            label = spell(symbol.name)
-            for _, file in sorted(mentions[symbol], key=lambda mention: mention[0]):
-                lines.append(f"{label:49} {file}")
-                label = ""
-    return "\n".join(lines) + "\n"
-
-
-def memory_usage(linked: Linked) -> str:
-    lines = ["Memory region         Used Size  Region Size  %age Used"]
-    for region in linked.layout.plan.memory():
-        used = region.cursor - region.origin
-        share = f"    {used * 100 / region.length:6.2f}%" if region.length else ""
-        lines.append(f"{region.name:>16}: {_in_whole_units(used)}{_in_whole_units(region.length)}{share}")
-    return "\n".join(lines) + "\n"
-
-
-def _in_whole_units(size: int) -> str:
-    for unit, shift in (("GB", 30), ("MB", 20), ("KB", 10)):
-        if not size % (1 << shift):
-            return f"{size >> shift:10} {unit}"
-    return f"{size:11} B"
+def _remembers_size(section: InputSection) -> bool:
+    """Despite its wording, "size before relaxing" is for merged and edited tables, and not for relaxed code."""
+    return bool(section.original_size) and not section.flags & c.SHF_EXECINSTR
