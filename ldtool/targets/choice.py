@@ -24,13 +24,19 @@ def choose_target(plan: Plan, first_input: Callable[[], Machine | None]) -> Targ
     options = plan.options
     formats = [command for command in plan.commands if command.keyword == "OUTPUT_FORMAT"]
     output_format = options.output_format or (formats[0].names[0] if formats else "")
-    machine, _ = _named(options.emulation) or _named(output_format) or first_input() or _ARM
+    emulated, formatted = _named(options.emulation), _named(output_format)
+    if emulated and formatted and emulated[0] == formatted[0]:
+        emulated = formatted  # within one processor, the format decides the width
+    machine, bits = emulated or formatted or first_input() or _ARM
     target: Target
     if machine == c.EM_RISCV:
-        raise LdtoolError("RISC-V objects are not supported")
-    from ldtool.targets.arm.target import Arm
+        from ldtool.targets.riscv.target import RiscV
 
-    target = Arm(options, plan.report)
+        target = RiscV(options, plan.report, bits)
+    else:
+        from ldtool.targets.arm.target import Arm
+
+        target = Arm(options, plan.report)
     if output_format and output_format not in target.formats:
         span = None if options.output_format else formats[0].span
         hint = "link to ELF, then convert it with `ldtool objcopy`" if "elf" not in output_format else ""
