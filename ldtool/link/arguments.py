@@ -221,7 +221,6 @@ class _Reader:
             hint = "-T looks only in the -L folders that come before it"
             raise LdtoolError(f"cannot find the linker script {name}", f"looked in {places}", help=hint)
         script = reader.read_script(path, options.search_paths, options.sysroot, not options.only_command_line_paths)
-        options.warnings += script.warnings
         for command in script.statements:
             if isinstance(command, Command):
                 if command.keyword == "SEARCH_DIR" and not options.only_command_line_paths:

@@ -19,7 +19,7 @@ OPTIONS: dict[str, tuple[Row, ...]] = {
         ("-l --library", "NAME", "search libNAME.a, or with -l:FILE that file", "library"),
         ("-L --library-path", "FOLDER", "look here for libraries, and for scripts named later", "search_path"),
         ("-nostdlib", "", "look only in -L folders, ignoring SEARCH_DIR", "set", "only_command_line_paths", True),
-        ("--sysroot", "FOLDER", "what = and $SYSROOT stand for at the start of a path", "ignore"),
+        ("--sysroot", "FOLDER", "as --sysroot=FOLDER: what = or $SYSROOT means at the start of a path", "ignore"),
         ("-( --start-group", "", "search the archives up to --end-group until nothing is added", "start_group"),
         ("-) --end-group", "", "end the group", "end_group"),
         ("--whole-archive", "", "take every member of the archives that follow", "whole_archive", True),

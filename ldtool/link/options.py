@@ -107,4 +107,4 @@ class LinkOptions:
         self.demangle = True
         self.verbose = False
         self.show = ""  # "help" or "version" to print that and stop; "banner" for -v, which links too
-        self.warnings: list[Finding] = []  # about the command line, and the scripts that it names
+        self.warnings: list[Finding] = []  # about the command line itself

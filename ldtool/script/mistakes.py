@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.script.scanner import END, MODES, WORD, Scanner, Token
@@ -12,12 +13,15 @@ _PLACES = {
     "SECTIONS": "a command, such as MEMORY or SECTIONS, or an assignment",
     "OVERLAY": "an output section, an assignment or `}`",
     "KEEP": "an input section pattern, an assignment or `}`",
+    "INCLUDE": "a region or `}`",
+    "ONLY_IF_RO": "`{`",
 }
 _CLAUSE_ORDER = (
     "an output section reads: name address (type) : AT(...) ALIGN(...) SUBALIGN(...) "
     "{ ... } > region AT> region :segment =fill"
 )
-_CLAUSES = {"AT", "ALIGN", "ALIGN_WITH_INPUT", "SUBALIGN", "NOLOAD", "ONLY_IF_RO", "ONLY_IF_RW", ">"}
+_CLAUSES = {"AT", "ALIGN", "ALIGN_WITH_INPUT", "SUBALIGN", "NOLOAD", "ONLY_IF_RO", "ONLY_IF_RW", ">", "("}
+_OPERATORS = {*"+-*/%&|^<>?", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"}
 _KEYWORDS = {word for mode in MODES.values() for word in mode.keywords.split() if word.isupper()}
 
 
@@ -38,15 +42,17 @@ def explain(scanner: Scanner, taken: list[Token], found: Token, expected: set[st
 
 
 def _describe(expected: set[str], found: Token, mode: str) -> str:
+    for keyword, description in _PLACES.items():
+        if keyword in expected:
+            return description
     if "+=" in expected:
         if ":" not in expected:
             return "`=`"
         return "a colon" if found.kind == "{" else "a colon or `=`"
     if "NUMBER" in expected:
         return "an expression"
-    for keyword, description in _PLACES.items():
-        if keyword in expected:
-            return description
+    if "*" in expected:  # any expression might go on, which is rarely what was meant
+        expected = expected - _OPERATORS
     if expected == {";", ","}:
         return "a semicolon"
     if ":" in expected and expected <= {":", "("}:
@@ -67,11 +73,12 @@ def _diagnose(
     for token in words:
         if token.text.startswith("//"):
             return token, "a script has no // comments: write /* ... */"
+    for number, suffix in pairwise(recent[-3:]):
+        if number.kind == "NUMBER" and suffix.kind in (WORD, "NUMBER") and number.end == suffix.start:
+            return number, "write a number as 4096, 0x1000, 4K or 1M, with no other suffix or separator"
     for token in words:
         if token in (previous, found) and (hint := _joined_words(token.text, expected)):
             return token, hint
-    if previous.kind == "NUMBER" and previous.end == found.start:
-        return previous, "write a number as 4096, 0x1000, 4K or 1M, with no other suffix or separator"
     if found.kind == END:
         opening = _unclosed(taken)
         return (
@@ -84,10 +91,10 @@ def _diagnose(
         return None, "remove it: inside SECTIONS, only an assignment ends with a semicolon"
     if found.kind in _CLAUSES and ("OVERLAY" in expected or "{" in expected):
         return None, _CLAUSE_ORDER
-    if previous.kind == "AT" and expected == {">"}:
+    if previous.kind == "AT":
         return None, _CLAUSE_ORDER
-    if found.kind != WORD and found.text.isidentifier() and WORD in expected:
-        return None, f'{found.text} is a keyword: to use it as a name, write "{found.text}"'
+    if found.kind in _KEYWORDS and WORD in expected:
+        return None, f'{found.text} is a keyword, and out of place here; as a name it needs quotes: "{found.text}"'
     if found.kind == "}" and "SECTIONS" in expected:
         return None, "this brace closes nothing"
     if mode == "GLOB" and found.kind == "{":
@@ -95,14 +102,14 @@ def _diagnose(
     for token in reversed(words[-3:]):
         if token.text in _KEYWORDS:
             return token, f"{token.text} cannot be used here"
-        if token.text.isidentifier() and (hint := did_you_mean(token.text, _KEYWORDS, 0.8)):
+        if token.text.isidentifier() and (hint := did_you_mean(token.text, _KEYWORDS, 0.75)):
             return token, hint
     return None, ""
 
 
 def _joined_words(name: str, expected: set[str]) -> str:
     """Outside expressions a name may hold : = and , so a missing space joins two tokens."""
-    if name.endswith(":"):
+    if name.endswith(":") and ":" in expected:
         return f"`{name}` reads as one name: put a space before the colon"
     if re.search(r".=|=.", name):
         return f"`{name}` reads as one name: put spaces around the ="

@@ -9,9 +9,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
+from ldtool.diagnostics import LdtoolError
 from ldtool.script.builder import Builder
 from ldtool.script.cache import grammar, remembered
 from ldtool.script.scanner import END, WORD, Scanner, Token
+
+MAX_OPEN = 10_000  # unfinished phrases: a bracket takes one, a function call two
 
 
 class Tables(NamedTuple):
@@ -44,6 +47,7 @@ def parse(text: str, path: str, start: str) -> tuple[Any, Any]:
     stack: list[tuple[int, str, Any, int]] = [(state, states[state][3] or "NAME", None, 0)]
     taken = [Token("", "", 0, 0)]
     token, token_mode = None, ""
+    passed: list[dict[str, int]] = []  # the actions of the states that had no use for the token
     while True:
         state, mode, value, _ = stack[-1]
         actions, action, _, _ = states[state]
@@ -57,12 +61,16 @@ def parse(text: str, path: str, start: str) -> tuple[Any, Any]:
             if token.kind in actions and (action := actions[token.kind]) >= 0:
                 stack.append((action, states[action][3] or mode, _value_of(token), token.start))
                 taken.append(token)
+                if len(stack) > MAX_OPEN:
+                    raise LdtoolError("the script is nested too deeply here", span=scanner.span(token.start))
                 token = None
+                passed.clear()
                 continue
+            passed.append(actions)
             if not action:
                 from ldtool.script.mistakes import explain
 
-                raise explain(scanner, taken, token, set(actions), mode)
+                raise explain(scanner, taken, token, set().union(*passed), mode)
         name, length, method, kept = rules[~action]
         children = stack[len(stack) - length :]
         del stack[len(stack) - length :]

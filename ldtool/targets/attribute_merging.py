@@ -108,8 +108,8 @@ class Merger(ABC):
             )
             return
         for tag in sorted({*new, *self.values}.difference(self.known_tags, [COMPATIBILITY])):
-            if new.get(tag) or self.values.get(tag):
-                holder = self.source(tag) if self.values.get(tag) else self.name
+            if new.get(tag) or self.values.get(tag) or tag % 128 >= 64:
+                holder = self.source(tag) if tag in self.values else self.name
                 severity = "error" if tag % 128 < 64 else "warning"  # the ABIs let only the higher ones be ignored
                 self.complain(f"unknown {tag}", f"{holder} has build attribute {tag}, which is unknown", "", severity)
             if new.get(tag) != self.values.get(tag):
