@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 # The compilers that build the tests' firmware, and the peers that ldtool is compared with.
 DEBIAN_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib \
 	libstdc++-arm-none-eabi-dev picolibc-arm-none-eabi gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf \
-	qemu-system-arm qemu-system-misc gdb-multiarch clang-22 lld-22 binutils-source xz-utils cmake git
+	qemu-system-arm qemu-system-misc gdb-multiarch clang-22 lld-22 binutils-source xz-utils cmake git chromium
 
 .PHONY: demo test lint packages
 

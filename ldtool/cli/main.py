@@ -17,6 +17,7 @@ COMMANDS = {
     "objcopy": "convert an ELF file to an image for flashing, or edit it",
     "boot": "program an image into an emulated board, and run it from reset",
     "diff": "say whether two ELF files or images flash the same bytes, and what differs",
+    "map": "show the use of each bank, the layout and the largest symbols of an ELF file",
     "merge": "join images, such as a bootloader and its application",
     "info": "show the ranges, sizes and entry point of an image",
     "boards": "list the built-in boards",

@@ -106,7 +106,7 @@ class Archive:
 
     def _full_name(self, name: str) -> tuple[str, int]:
         """A member's name and, if it is itself in another archive, its position there."""
-        offset, _, nested = name[1:].partition(":")
+        offset, _, nested = name[1:].partition(" ")[0].partition(":")
         if not (name.startswith("/") and offset.isdecimal()):
             return name.removesuffix("/"), 0
         end = self._long_names.find(b"\n", int(offset))

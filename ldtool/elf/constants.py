@@ -8,6 +8,7 @@ ET_DYN: Final = 3
 
 EM_ARM: Final = 40
 EM_RISCV: Final = 243
+MACHINE_NAMES: Final = {3: "x86", EM_ARM: "ARM", 62: "x86", 183: "AArch64", EM_RISCV: "RISC-V"}
 
 SHT_NULL: Final = 0
 SHT_PROGBITS: Final = 1

@@ -74,7 +74,7 @@ class SizingWalk:
 
     def _region_for(self, output: OutputSection) -> Region:
         default = self.plan.default_region
-        if output.region is None or (output.region is default and output.traits & ALLOCATED):
+        if output.region is None or (output.region is default and output.traits & (ALLOCATED | LOADED)):
             output.region = next((region for region in self.plan.memory() if region.attracts(output.traits)), default)
         is_homeless = output.region is default and self.plan.regions and output.occupies_memory
         if is_homeless and self.is_first and self.checks and not output.is_ignored and not self.options.relocatable:

@@ -96,8 +96,11 @@ class Dynamic:
                 symbol = section.file.symbol(index)
                 if number in facts.address_types:
                     self._words.setdefault(self._table_for(section.name), []).append((section, offset, symbol))
-                elif number in facts.call_types and symbol.state == WEAK_UNDEFINED:
-                    self.calls.setdefault(symbol, set()).add(number)
+                elif number in facts.call_types:
+                    if symbol.state == WEAK_UNDEFINED:
+                        self.calls.setdefault(symbol, set()).add(number)
+                    elif symbol.other & 3 in (c.STV_HIDDEN, c.STV_INTERNAL):
+                        symbol.is_local = True  # GNU ld notices that a symbol is hidden only when it is called
                 elif number in facts.fixed_address_types:
                     raise LdtoolError(
                         f"{section} has a fixed address in an instruction, so it cannot be linked with -pie",
@@ -224,7 +227,13 @@ class Dynamic:
         if not self.sections:
             return
         width, tags = self.target.width, self._tags(layout)
-        entries = {table: [self._entry(*word) for word in words] for table, words in self._words.items()}
+        # Unless they are sorted, entries follow their files, in the order in which those first appear in the output.
+        files = dict.fromkeys(section.file for output in layout.present() for section in output.inputs())
+        rank = {file: position for position, file in enumerate(files)}
+        entries = {
+            table: [self._entry(*word) for word in sorted(words, key=lambda word: rank.get(word[0].file, 0))]
+            for table, words in self._words.items()
+        }
         combined = layout.plan.present(width.relocation_format(self.target.has_addends)[0] + ".dyn")
         tables = [table for table in combined.inputs() if table in entries] if combined else []
         if (

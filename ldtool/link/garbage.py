@@ -6,9 +6,8 @@ from ldtool.elf import constants as c
 from ldtool.link import eh_frame
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
-from ldtool.link.sections import ALLOCATED, CODE, DEBUG, InputSection
+from ldtool.link.sections import ALLOCATED, ARRAY_TYPES, CODE, DEBUG, InputSection
 
-_ARRAY_TYPES = (c.SHT_INIT_ARRAY, c.SHT_FINI_ARRAY, c.SHT_PREINIT_ARRAY)
 _OSABI_WITH_RETAIN = (3, 9)  # GNU and FreeBSD
 
 # For each section that stays: the section that needs it, or a root's own reason.
@@ -95,7 +94,7 @@ def _own_reason(section: InputSection, relocatable: bool) -> str:
         return "it is a note"
     if section.flags & c.SHF_GNU_RETAIN and section.file.elf and section.file.elf.data[7] in _OSABI_WITH_RETAIN:
         return "its retain attribute"
-    return "it lists constructors" if relocatable and section.type in _ARRAY_TYPES else ""
+    return "it lists constructors" if relocatable and section.type in ARRAY_TYPES else ""
 
 
 def collect_garbage(
@@ -121,14 +120,10 @@ def collect_garbage(
         marker.mark_descriptions(file)
     for file in files:
         for section in file.sections:
-            if section not in marker.reasons and not section.is_discarded and not section.is_synthetic:
-                if section.type == c.SHT_GROUP and _has_live_member(section, marker.reasons):
-                    continue
+            if not (
+                section in marker.reasons or section.is_discarded or section.is_synthetic or section.type == c.SHT_GROUP
+            ):
                 section.discard()
                 if options.print_gc_sections and section.size:
                     log.append(f"ldtool: removing unused section '{section.name}' in file '{file}'")
     return marker.reasons
-
-
-def _has_live_member(header: InputSection, reasons: Reasons) -> bool:
-    return any(group.header is header and group.members[0] in reasons for group in header.file.groups if group.members)

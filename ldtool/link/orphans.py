@@ -124,10 +124,13 @@ class _OrphanPlacer:
             special = (first.flags ^ section.flags) & (c.SHF_MASKOS | c.SHF_MASKPROC)
             if special or self.placer.stands_alone(first):
                 return False
-        return not (section.traits ^ output.traits) & (LOADED | ALLOCATED) and section.type == output.type
+        return not (section.traits ^ output.traits) & (LOADED | ALLOCATED) and section.declared_type == output.type
 
     def _create(self, name: str, section: InputSection, traits: int) -> OutputSection:
-        kind = self.classes.get(_class_of(section, traits) or "")
+        anchor_name = _class_of(section, traits) or ""
+        kind = self.classes.get(anchor_name)
+        if kind and anchor_name != _RELOCATIONS:
+            kind.anchor = kind.anchor or self.plan.named(anchor_name)  # an earlier orphan may have made it
         after = (kind.anchor or self._find_anchor(kind, section, traits)) if kind else None
         is_allocated = bool(section.traits & ALLOCATED)
         address = None if is_allocated and not self.options.relocatable else syntax.Number(0)
@@ -196,7 +199,7 @@ class _OrphanPlacer:
             return next((other for other in reversed(among) if not (traits_of(other) ^ traits) & compared), None)
 
         everything = _STORED | READ_ONLY | CODE | THREAD_LOCAL
-        same_type = [output for output in outputs if not output.exists or output.type == section.type]
+        same_type = [output for output in outputs if not output.exists or output.type == section.declared_type]
         for among in (same_type, outputs):
             if exact := last_alike(among, everything):
                 kind.anchor = exact if among is same_type else None

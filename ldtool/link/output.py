@@ -11,19 +11,22 @@ from ldtool.link.file_offsets import FileLayout, is_stored
 from ldtool.link.layout import Layout
 from ldtool.link.objects import ObjectFile
 from ldtool.link.relocating import Problem
-from ldtool.link.sections import ALLOCATED, CODE, DEBUG, READ_ONLY, THREAD_LOCAL, InputSection, OutputSection
+from ldtool.link.sections import (
+    ALLOCATED,
+    CODE,
+    CONTENTS,
+    DEBUG,
+    READ_ONLY,
+    THREAD_LOCAL,
+    InputSection,
+    OutputSection,
+    conventional_header,
+)
 from ldtool.link.symbol_table import OutputSymbols
 
 _GNU_ABI = 3
 _DIGEST_SIZES = {"sha1": 20, "md5": 16, "uuid": 16}
 
-# A section that holds no input section takes these from its name.
-_FLAGS_BY_NAME = {
-    **dict.fromkeys(("text", "init", "fini"), c.SHF_ALLOC | c.SHF_EXECINSTR),
-    **dict.fromkeys(("data", "bss", "noinit", "persistent", "got"), c.SHF_ALLOC | c.SHF_WRITE),
-    **dict.fromkeys(("init_array", "fini_array", "preinit_array"), c.SHF_ALLOC | c.SHF_WRITE),
-    "rodata": c.SHF_ALLOC,
-}
 _LINKS_BY_TYPE = {
     **dict.fromkeys((c.SHT_HASH, c.SHT_GNU_HASH, c.SHT_REL, c.SHT_RELA), ".dynsym"),
     **dict.fromkeys((c.SHT_DYNSYM, c.SHT_DYNAMIC), ".dynstr"),
@@ -93,7 +96,7 @@ class OutputFile:
         flags |= (c.SHF_EXECINSTR if traits & CODE else 0) | (c.SHF_TLS if traits & THREAD_LOCAL else 0)
         link = entry_size = 0
         if first is None:
-            flags |= _FLAGS_BY_NAME.get(output.name.split(".")[1], 0) if output.name.startswith(".") else 0
+            flags |= conventional_header(output.name)[1]
         else:
             flags |= first.flags & (c.SHF_MASKOS | c.SHF_MASKPROC) & ~(0 if self.options.relocatable else c.SHF_EXCLUDE)
             flags |= c.SHF_GROUP if first.group and not first.group.header.is_discarded else 0
@@ -184,6 +187,7 @@ def add_build_id(style: str, files: list[ObjectFile]) -> InputSection | None:
         else bytes.fromhex(style[2:].replace("-", "").replace(":", ""))
     )
     note = owner.add_section(".note.gnu.build-id", c.SHT_NOTE, c.SHF_ALLOC, 4)
+    note.traits &= ~CONTENTS  # as in GNU ld: so as an orphan it resembles nothing, and comes first
     note.replace(pack("<III", 4, len(value), 3) + b"GNU\0" + value + bytes(-len(value) % 4))
     return note
 

@@ -11,6 +11,7 @@ from ldtool.link.objects import ObjectFile
 from ldtool.link.plan import Plan
 from ldtool.link.sections import (
     ALLOCATED,
+    ARRAY_TYPES,
     CONTENTS,
     DISCARD,
     LOADED,
@@ -18,17 +19,13 @@ from ldtool.link.sections import (
     READ_ONLY,
     InputSection,
     OutputSection,
+    conventional_header,
 )
 from ldtool.link.statements import Assign, Check, Datum, Rule, SectionStart, Statement
 from ldtool.link.wildcards import SectionIndex, flag_filter, matcher
 from ldtool.script import syntax
 
 _MERGE_FLAGS = c.SHF_MERGE | c.SHF_STRINGS
-_TYPES_BY_NAME = {
-    ".init_array": c.SHT_INIT_ARRAY,
-    ".fini_array": c.SHT_FINI_ARRAY,
-    ".preinit_array": c.SHT_PREINIT_ARRAY,
-}
 
 
 def mark_kept(plan: Plan, index: SectionIndex) -> None:
@@ -53,10 +50,8 @@ class Placer:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self.plan = evaluator.plan
-        options = self.plan.options
-        self._keeps_groups = options.relocatable and not options.force_group_allocation
-        self._keeps_groups &= not self.plan.has_command("FORCE_GROUP_ALLOCATION")
-        self._unique = [matcher(glob) for glob in options.unique_sections]
+        self._keeps_groups = self.plan.keeps_groups
+        self._unique = [matcher(glob) for glob in self.plan.options.unique_sections]
 
     def stands_alone(self, section: InputSection) -> bool:
         """Whether it gets an output section to itself, whatever the script says."""
@@ -70,7 +65,7 @@ class Placer:
         if output.name == DISCARD:
             raise LdtoolError(f"{DISCARD} can hold only input sections", span=output.span)
         output.exists, output.traits = True, traits
-        output.type = next((t for name, t in _TYPES_BY_NAME.items() if f"{output.name}.".startswith(name + ".")), 0)
+        output.type = conventional_header(output.name)[0]
         self.plan.sections.append(output)
         for expression in (output.address, output.script.load_address):
             self._create_mentioned(expression)
@@ -112,8 +107,9 @@ class Placer:
         output.first_input = first
         output.traits = output.traits & ~READ_ONLY | traits
         output.merge_flags = first.flags & _MERGE_FLAGS
-        if not output.type and output.traits == first.traits:
-            output.type = first.type
+        if output.type not in ARRAY_TYPES:
+            is_unchanged = output.traits == first.traits and output.script.type != "NOLOAD"
+            output.type = first.declared_type if is_unchanged else c.SHT_NULL
 
     def place_by_rules(self, index: SectionIndex) -> None:
         self.evaluator.walk += 1
@@ -194,9 +190,13 @@ def _addressed_sections(node: object) -> Iterator[str]:
 def discard_followers(files: list[ObjectFile]) -> None:
     """A section that only describes another, as an unwind table does, goes when that one does."""
     for file in files:
-        for section in file.sections:
-            if section.linked_to and section.linked_to.is_discarded:
+        followers = [section for section in file.sections if section.linked_to]
+        while gone := [s for s in followers if s.linked_to and s.linked_to.is_discarded and not s.is_discarded]:
+            for section in gone:
                 section.discard()
+        for group in file.groups:
+            if not group.header.is_discarded and all(member.is_discarded for member in group.members):
+                group.header.discard()
 
 
 def slot_after(statements: list[Statement], position: int) -> int:

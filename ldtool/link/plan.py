@@ -37,6 +37,11 @@ class Plan:
         # INSERT takes its own script, and every script before it, out of the running.
         return bool(scripts) and not any(isinstance(s, syntax.Insert) for s in scripts[-1].statements)
 
+    @property
+    def keeps_groups(self) -> bool:
+        is_forced = self.options.force_group_allocation or self.has_command("FORCE_GROUP_ALLOCATION")
+        return self.options.relocatable and not is_forced
+
     def names_in(self, keyword: str) -> list[str]:
         return [name for command in self.commands if command.keyword == keyword for name in command.names]
 

@@ -267,7 +267,7 @@ class Reader:
 
     def _check_kind(self, file: ObjectFile, elf: ElfFile) -> None:
         if (elf.header.machine, elf.width.bits) != (self.target.machine, self.target.width.bits):
-            kind = {c.EM_ARM: "ARM", c.EM_RISCV: "RISC-V"}.get(elf.header.machine, f"ELF machine {elf.header.machine}")
+            kind = c.MACHINE_NAMES.get(elf.header.machine, f"ELF machine {elf.header.machine}")
             raise LdtoolError(f"{file} is for {elf.width.bits}-bit {kind}, but this link is for {self.target.name}")
         if elf.header.type != c.ET_REL and not file.gives_only_symbols:
             kind = "a shared library" if elf.header.type == c.ET_DYN else "an executable"
@@ -276,11 +276,9 @@ class Reader:
 
     def _drop_unwanted(self, file: ObjectFile) -> None:
         """Drops second copies of COMDAT groups, and the sections that are only messages to the linker."""
-        options = self.options
+        options, keeps_groups = self.options, self.plan.keeps_groups
         for group in file.groups:
-            if not (options.relocatable and not options.force_group_allocation):
-                group.header.discard()
-            if group.is_comdat and self._is_second_copy(group.signature, group.members):
+            if (group.is_comdat and self._is_second_copy(group.signature, group.members)) or not keeps_groups:
                 group.header.discard()
         for section in file.sections:
             if section.flags & c.SHF_EXCLUDE and not options.relocatable:

@@ -67,7 +67,7 @@ class Finder:
             return self._in_sysroot(load.name)
         passed_over = []
         for path in filter(os.path.isfile, self._candidates(load)):
-            if load.is_binary or self._machine(path) in (machine, None):
+            if load.is_binary or (self._machine(path) or machine)[0] == machine[0]:  # an archive may mix widths
                 return path
             passed_over.append(f"{path} is for another processor")
         if not load.is_library:

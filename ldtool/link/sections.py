@@ -50,6 +50,31 @@ def align_up(value: int, alignment: int) -> int:
     return (value + alignment - 1) & -alignment
 
 
+_WRITABLE = c.SHF_ALLOC | c.SHF_WRITE
+_CONVENTIONS = {
+    **dict.fromkeys(("text", "init", "fini", "plt"), (c.SHT_PROGBITS, c.SHF_ALLOC | c.SHF_EXECINSTR)),
+    **dict.fromkeys(("data", "data1", "persistent", "got"), (c.SHT_PROGBITS, _WRITABLE)),
+    **dict.fromkeys(("rodata", "rodata1"), (c.SHT_PROGBITS, c.SHF_ALLOC)),
+    **dict.fromkeys(("bss", "noinit"), (c.SHT_NOBITS, _WRITABLE)),
+    **dict.fromkeys(("comment", "interp"), (c.SHT_PROGBITS, 0)),
+    "tdata": (c.SHT_PROGBITS, _WRITABLE | c.SHF_TLS),
+    "tbss": (c.SHT_NOBITS, _WRITABLE | c.SHF_TLS),
+    "note": (c.SHT_NOTE, 0),
+    "init_array": (c.SHT_INIT_ARRAY, _WRITABLE),
+    "fini_array": (c.SHT_FINI_ARRAY, _WRITABLE),
+    "preinit_array": (c.SHT_PREINIT_ARRAY, _WRITABLE),
+}
+_WITHOUT_CHILDREN = ("init", "fini", "plt", "data1", "got", "rodata1", "comment", "interp")
+ARRAY_TYPES: Final = (c.SHT_INIT_ARRAY, c.SHT_FINI_ARRAY, c.SHT_PREINIT_ARRAY)
+
+
+def conventional_header(name: str) -> tuple[int, int]:
+    """The type and flags that an output section's name implies, until an input section says otherwise."""
+    stem, dot, _ = name[1:].partition(".")
+    is_known = name.startswith(".") and not (dot and stem in _WITHOUT_CHILDREN)
+    return _CONVENTIONS.get(stem, (0, 0)) if is_known else (0, 0)
+
+
 class Edit:
     """Where the bytes of an input section went, once the linker has merged, dropped or shortened some of them."""
 
@@ -111,6 +136,12 @@ class InputSection:
     @property
     def lma(self) -> int:
         return self.output.lma + self.offset if self.output else 0
+
+    @property
+    def declared_type(self) -> int:
+        """Orphans join and follow sections of their own type. GNU ld's own sections have one only if their name does."""
+        is_untyped = not self.number and self.type in (c.SHT_PROGBITS, c.SHT_NOBITS)
+        return conventional_header(self.name)[0] if is_untyped else self.type
 
     def address(self, offset: int) -> int:
         return self.edit.address(offset) if self.edit else self.vma + offset

@@ -4,7 +4,6 @@ A case is a .d file that names assembly sources and options. Only those are used
 """
 
 import re
-import shlex
 from pathlib import Path
 
 from tests.differential.same import differences
@@ -31,7 +30,7 @@ def _settings(case):
 def _words(texts, case):
     text = " ".join(texts).replace("$srcdir/$subdir", str(case.parent)).replace("$srcdir", str(case.parent.parent))
     # The rest of the suite's Tcl only supplies options for other targets.
-    return shlex.split(re.sub(r"\[[^\]]*\]|\$\{?[A-Za-z_]+\}?", "", text).replace("\\$", "$"))
+    return re.sub(r"\[[^\]]*\]|\$\{?[A-Za-z_]+\}?|[\"']", "", text).split()
 
 
 def cases(suite, *folders):

@@ -42,7 +42,9 @@ class _Generator:
         return f".section {name},{_KINDS[kind]}\n.balign {self.pick(1, 2, 4, 4, 4, 8, 16, 64)}\n"
 
     def source(self, number, count, is_thumb_only):
-        text = ".syntax unified\n"
+        text = ".syntax unified\n.comm common_1, 4, 4\n"
+        if number == 0:
+            text += ".text\n.global __aeabi_unwind_cpp_pr0\n__aeabi_unwind_cpp_pr0: .word 0\n"
         for name in self.functions[number::count]:
             state = "thumb" if is_thumb_only or self.chance(0.5) else "arm"
             text += self.section(self.pick("text", "text", "fast" if "fast" in self.kinds else "text"))
@@ -67,9 +69,9 @@ class _Generator:
         text += f'.section .rodata.str1.{align},"aMS",%progbits,1\n'
         for index in range(self.pick(3, 6)):
             text += f'.balign {align}\n.Lstring{index}: .asciz "{self.pick(*_WORDS)}"\n'
-        for index in {1, *self.random.sample(range(9), 3)}:
+        for index in self.random.sample(range(2, 12), 3):
             text += f".comm common_{index}, {self.pick(1, 4, 12)}, {self.pick(1, 4, 8)}\n"
-        return text + "".join(f".weak __aeabi_unwind_cpp_pr{n}\n" for n in range(2))
+        return text
 
     def expression(self, depth=0):
         leaves = [".", ".", hex(self.pick(0, 1, 4, 0x30, 0x1000)), f"ALIGN({self.pick(2, 4, 32)})"]
