@@ -75,6 +75,22 @@ def test_longer_links_and_the_options(objects, tmp_path):
         compare([ARM + "ld"], merge_attributes, paths, ["-zmuldefs", *chance.sample(options, 2)], tmp_path)
 
 
+def with_attributes(original, values, path):
+    section = path.with_suffix(".attributes")
+    section.write_bytes(write_attributes({b"aeabi": values}))
+    run(ARM + "objcopy", "--update-section", f".ARM.attributes={section}", original, path)
+    return path
+
+
+def test_every_pair_of_architectures_merges_as_in_gnu_ld(objects, tmp_path):
+    kinds = [{6: number} for number in [*range(18), 21, 22]] + [
+        {6: own, 65: bytes([6, also])} for own, also in [(2, 11), (11, 2), (9, 11)]
+    ]
+    paths = [with_attributes(objects["m3"], {5: b"cpu"} | kind, tmp_path / f"{n}.o") for n, kind in enumerate(kinds)]
+    for pair in itertools.product(paths, repeat=2):
+        compare([ARM + "ld"], merge_attributes, pair, [], tmp_path)
+
+
 def test_random_attributes_merge_as_in_gnu_ld(objects, tmp_path):
     chance = random.Random(2)
     paths = []
@@ -83,9 +99,7 @@ def test_random_attributes_merge_as_in_gnu_ld(objects, tmp_path):
         values = {6: [*range(18), 21, 22][number % 20]} | {tag: chance.choice(CHOICES[tag]) for tag in tags}
         if values.get(10):  # GNU ld asserts that only code for a floating-point unit says how it uses one
             values[27] = chance.choice([0, 1, 3])
-        (tmp_path / "section").write_bytes(write_attributes({b"aeabi": values}))
-        paths.append(tmp_path / f"{number}.o")
-        run(ARM + "objcopy", "--update-section", f".ARM.attributes={tmp_path}/section", objects["m3"], paths[-1])
+        paths.append(with_attributes(objects["m3"], values, tmp_path / f"{number}.o"))
     for _ in range(300):
         flags = chance.choice([[], ["--no-warn-mismatch"]])
         compare([ARM + "ld"], merge_attributes, chance.choices(paths, k=chance.randint(1, 4)), flags, tmp_path)

@@ -122,14 +122,15 @@ class _ArmMerger(Merger):
             self._disagree(t.VFP_ARGS, theirs, "passes floating-point arguments in", _FLOAT_ARGUMENTS, hint)
 
     def _merge_architecture(self, new: Attributes) -> bool:
-        common = t.common_architecture(_architecture(self.values), _architecture(new))
+        both = _architecture(self.values), _architecture(new)
+        common = t.common_architecture(*both)
         if common is None:
             self._disagree(t.CPU_ARCH, new.get(t.CPU_ARCH, 0), "is built for", t.ARCHITECTURE_NAMES, _SAME_CPU)
             return False
         if common == t.V4T_AND_V6_M:
             common = t.V4T
             self.put(t.ALSO_COMPATIBLE_WITH, _ALSO[t.V4T])
-        elif max(common, new.get(t.CPU_ARCH, 0)) > t.V6KZ or t.V4T_AND_V6_M in map(_architecture, (self.values, new)):
+        elif max(both) > t.V6KZ or t.V4T_AND_V6_M in both:
             self.put(t.ALSO_COMPATIBLE_WITH, b"")
         if common != self.get(t.CPU_ARCH):
             self.put(t.CPU_ARCH, common)
