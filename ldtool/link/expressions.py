@@ -285,7 +285,7 @@ class Evaluator:
         if function == "ABSOLUTE":
             return self._absolute(value)
         if function == "LOG2CEIL":
-            return (max(value[0], 1) - 1).bit_length(), value[1]
+            return (max(value[0], 1) - 1).bit_length(), None
         if function in ("MAX", "MIN") or (function == "ALIGN" and len(arguments) == 2):
             combine: Callable[[int, int], int] = max if function == "MAX" else min if function == "MIN" else _round_up
             for other in arguments[1:]:

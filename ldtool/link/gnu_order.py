@@ -8,8 +8,12 @@ Nothing else in ldtool knows any of this.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ldtool.link.sections import InputSection
+
+if TYPE_CHECKING:
+    from ldtool.link.plugin import Claim
 
 _BUCKET_COUNTS = (4051, 4093, 8191, 16381, 32749, 65521, 131071, 262139, 524287, 1048573, 2097143, 4194301, 8388593)
 
@@ -54,6 +58,15 @@ class SectionIds:
     def take(self, count: int) -> int:
         self._next += count
         return self._next - count
+
+    def offer_to_plugin(self, claim: Claim | None) -> None:
+        """Each file that the plugin sees gets a stand-in with one section. A claimed file gets two, each with a
+        section more for every COMDAT group."""
+        if claim is None:
+            self.take(1)
+        else:
+            groups = {symbol.comdat_key for symbol in claim.symbols if symbol.comdat_key}
+            self.take(2 * (1 + len(groups)) + any(symbol.kind == "common" for symbol in claim.symbols))
 
 
 def section_id(section: InputSection) -> int:

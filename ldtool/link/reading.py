@@ -35,7 +35,7 @@ class _Library:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.taken: set[int] = set()
-        self.opened: dict[int, ObjectFile] = {}
+        self.opened: dict[tuple[Load, int], ObjectFile] = {}
         self.needs_seen = 0
         self.entries: dict[str, list[int]] = {}
         for entry, name in enumerate(archive.index_names):
@@ -167,8 +167,8 @@ class Reader:
 
     def _read_archive(self, load: Load, archive: Archive, is_first_time: bool) -> None:
         library = self._libraries.get(archive.path) or self._libraries.setdefault(archive.path, _Library(archive))
-        if is_first_time and not archive.is_empty:
-            self._look_at(library, archive.first_position)
+        if is_first_time and (load.is_library or load.span) and not archive.is_empty:
+            self._look_at(library, archive.first_position, load)  # as GNU ld does, to see what it is for
         if load.whole_archive:
             for position in archive.positions() if is_first_time else ():
                 self._take(library, position, load, None)
@@ -195,23 +195,23 @@ class Reader:
             symbol, position = self.symbols.by_name[archive.index_names[entry]], archive.index_positions[entry]
             if position not in library.taken and (
                 symbol.state == UNDEFINED
-                or (symbol.state == COMMON and _defines_data(self._look_at(library, position), symbol.name))
+                or (symbol.state == COMMON and _defines_data(self._look_at(library, position, load), symbol.name))
             ):
                 self._take(library, position, load, symbol)
 
-    def _look_at(self, library: _Library, position: int) -> ObjectFile | None:
-        if position not in library.opened:
+    def _look_at(self, library: _Library, position: int, load: Load) -> ObjectFile | None:
+        if (load, position) not in library.opened:
             member = library.archive.member(position)
             if not (is_elf(member.data) or member.data[:4] in _LLVM_MAGICS):
                 return None
-            library.opened[position] = self._open_object(member, library.archive.path)
-        return library.opened[position]
+            library.opened[load, position] = self._open_object(member, library.archive.path)
+        return library.opened[load, position]
 
     def _take(self, library: _Library, position: int, load: Load, wanted: Symbol | None) -> None:
-        file, member = self._look_at(library, position), library.archive.member(position)
+        file, member = self._look_at(library, position, load), library.archive.member(position)
         if file is None:
             raise LdtoolError(f"{library.archive.path}({member.name}) is not an ELF object")
-        del library.opened[position]
+        del library.opened[load, position]
         library.taken.add(position)
         self.pulled.append((file, wanted, wanted.file if wanted else None))
         if self.options.trace_files > 1 or self.options.verbose:
@@ -235,6 +235,8 @@ class Reader:
 
             self.bitcode = self.bitcode or Bitcode(self)
             file = self.bitcode.claim(file, member) or file
+        if self.options.plugin and not self.symbols.replaces_bitcode:
+            self._ids.offer_to_plugin(self.bitcode.claims[file] if self.bitcode and file.is_bitcode else None)
         self.files.append(file)
         self.files_of[load].append(file)
         if file.is_bitcode:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
+from ldtool.link.expressions import address_of
 from ldtool.link.sections import ALLOCATED, CODE, LOADED, READ_ONLY, THREAD_LOCAL, OutputSection, align_up
 from ldtool.script import syntax
 
@@ -154,9 +155,10 @@ def _declared_segments(layout: Layout) -> list[SegmentPlan]:
     plan, evaluator = layout.plan, layout.evaluator
     segments: dict[syntax.ProgramHeader, SegmentPlan] = {}
     for node in plan.program_headers:
-        kind, flags, lma = (
-            None if part is None else evaluator.require(part, f"the program header {node.name}", node.span)
-            for part in (node.type, node.flags, node.load_address)
+        kind = evaluator.require(node.type, f"the type of program header {node.name}", node.span)
+        flags, lma = (  # as in GNU ld, these may name what is never defined, and are then 0
+            None if part is None else address_of(evaluator.evaluate(part, node.span) or (0, None))
+            for part in (node.flags, node.load_address)
         )
         segment = segments[node] = SegmentPlan((kind or 0) & 0xFFFFFFFF, [], flags and flags & 0xFFFFFFFF)
         segment.lma = lma

@@ -87,7 +87,7 @@ class SymbolTable:
         if symbol.state < state or self._gives_way(symbol):
             if symbol.state == COMMON and self.options.warn_common:
                 self.report.warn(f"the definition of {symbol.name} in {file} overrides a common one in {symbol.file}")
-            if row[3] & 15 == c.STT_GNU_IFUNC:
+            if row[3] & 15 == c.STT_GNU_IFUNC and not self.options.relocatable:
                 self.report.error(f"{file}: {symbol.name} is an indirect function, which ldtool does not support")
             file.take_definition(symbol, row, section, state)
             symbol.other |= row[4] & ~3

@@ -29,6 +29,7 @@ def _settings(case):
 
 def _words(texts, case):
     text = " ".join(texts).replace("$srcdir/$subdir", str(case.parent)).replace("$srcdir", str(case.parent.parent))
+    text = text.replace("[riscv_choose_ilp32_emul]", "elf32lriscv").replace("[riscv_choose_lp64_emul]", "elf64lriscv")
     # The rest of the suite's Tcl only supplies options for other targets.
     return re.sub(r"\[[^\]]*\]|\$\{?[A-Za-z_]+\}?|[\"']", "", text).split()
 
