@@ -53,7 +53,8 @@ def cross_references(linked: Linked) -> str:
     indent = "\n" + " " * 50
     for name in sorted(order, key=names.__getitem__):
         roles = mentions[name]
-        lines.append(f"{names[name]:49} " + indent.join(sorted(reversed(roles), key=roles.__getitem__)))
+        latest_first = [*reversed(roles)]
+        lines.append(f"{names[name]:49} " + indent.join(sorted(latest_first, key=roles.__getitem__)))
     return "\n".join([*lines, *([] if order else ["No symbols"]), ""])
 
 
