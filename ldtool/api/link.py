@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.files import replacing, write_text
 from ldtool.link import driver
 from ldtool.link.arguments import parse_arguments
+from ldtool.link.extension import Extension
 from ldtool.link.options import LinkOptions
 from ldtool.link.report import Report
 from ldtool.targets.choice import choose_target
@@ -27,32 +28,45 @@ class LinkResult(NamedTuple):
     printed: str  # what options such as --print-memory-usage asked for
 
 
-def link(arguments: list[str], write: bool = True) -> LinkResult:
+def link(arguments: Sequence[str | os.PathLike[str]], write: bool = True) -> LinkResult:
     """Links as `ldtool link` does, and raises LdtoolError if that fails. With `write=False` no file is touched."""
-    options = parse_arguments([str(argument) for argument in arguments])
+    options = parse_arguments([os.fspath(argument) for argument in arguments])
     report = Report(options)
     image, path = run_link(options, report, write)
     return LinkResult(bytes(image), path, report.findings, "".join(line + "\n" for line in report.printed))
 
 
-def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[bytearray, str]:
+def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[bytes | bytearray, str]:
     for warning in options.warnings:
         report.add(warning)
     try:
         with _room_to_link():
-            linked = driver.link(options, report, choose_target)
-            path = options.output or next(iter(linked.layout.plan.names_in("OUTPUT")), "a.out")
-            _refuse_to_overwrite_input(path, linked)
-            _describe(linked, path, write)  # even if the link has failed: a map shows why a region is full
+            checksums = _Checksums(options)
+            linked = driver.link(options, report, choose_target, _extensions(options))
+            outputs = _Outputs(linked)
+            outputs.describe(write)  # even if the link has failed: a map shows why a region is full
+            if not report.has_failed:
+                linked = linked._replace(image=checksums.apply(linked.image, outputs.path))
     except LdtoolError as error:
         raise LdtoolError.of(report.findings + error.findings) from None
     report.stop_on_error()
     if write:
-        with replacing(path, executable=not options.relocatable) as file:
-            file.write(linked.image)
-        if options.dependency_file:
-            write_text(options.dependency_file, _dependencies(path, linked))
-    return linked.image, path
+        outputs.write(linked.image)
+    return linked.image, outputs.path
+
+
+def _extensions(options: LinkOptions) -> list[Extension]:
+    """Each feature is imported only when it is asked for."""
+    extensions: list[Extension] = []
+    if options.bank_options or options.board:
+        from ldtool.api.banks import configure
+
+        extensions += configure(options)
+    if options.overlay_plan:
+        from ldtool.api.overlays import overlay_tree
+
+        extensions.append(overlay_tree(options))
+    return extensions
 
 
 @contextmanager
@@ -69,40 +83,83 @@ def _room_to_link() -> Iterator[None]:
             gc.enable()
 
 
-def _files_read(linked: driver.Linked) -> list[str]:
-    return list(dict.fromkeys([*linked.layout.plan.script_paths, *linked.inputs.finder.opened]))
+class _Checksums:
+    """They are worked out on the finished file, by symbol, so the symbols stay until then."""
+
+    def __init__(self, options: LinkOptions) -> None:
+        self.requests = []
+        self.strip = options.strip
+        if options.checksums:
+            from ldtool.image.checksum import parse_checksum
+
+            if options.relocatable:
+                raise LdtoolError("--checksum needs a finished program, so it cannot be used with -r")
+            self.requests = [parse_checksum(text) for text in options.checksums]
+            options.undefined += [name for request in self.requests for name in request.symbols]
+            options.strip = options.strip and "debug"
+
+    def apply(self, image: bytearray, path: str) -> bytearray:
+        if not self.requests:
+            return image
+        from ldtool.elf.file import ElfFile
+        from ldtool.objcopy.checksums import apply_checksums
+
+        return bytearray(apply_checksums(ElfFile(path, bytes(image)), self.requests, self.strip))
 
 
-def _refuse_to_overwrite_input(path: str, linked: driver.Linked) -> None:
-    if os.path.isfile(path):
-        for source in _files_read(linked):
-            if os.path.exists(source) and os.path.samefile(source, path):
-                raise LdtoolError(f"the output would replace the input {source}", help="give another name with -o")
+class _Outputs:
+    def __init__(self, linked: driver.Linked) -> None:
+        self.linked = linked
+        self.options, plan = linked.layout.options, linked.layout.plan
+        self.path = self.options.output or next(iter(plan.names_in("OUTPUT")), "a.out")
+        self.gnu_map = self.options.map_path or next(iter(plan.names_in("MAP")), None)
+        self.readable_map = self.options.readable_map
+        if self.readable_map == "":
+            self.readable_map = os.path.splitext(self.path)[0] + ".map"
+        self.inputs = list(dict.fromkeys([*plan.script_paths, *linked.inputs.finder.opened]))
+        self._refuse_clashes()
+
+    def _refuse_clashes(self) -> None:
+        wanted = [("output", self.path), ("-Map", self.gnu_map), ("--map", self.readable_map)]
+        written: dict[str, str] = {}
+        for role, path in [*wanted, ("--dependency-file", self.options.dependency_file)]:
+            if not path or path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+                continue
+            if (other := written.setdefault(os.path.realpath(path), role)) != role:
+                raise LdtoolError(f"{path} is named as both the {other} and the {role} file")
+            existing = os.stat(path) if os.path.exists(path) else None
+            for source in filter(os.path.exists, self.inputs) if existing else ():
+                if existing and os.path.samestat(existing, os.stat(source)):
+                    raise LdtoolError(f"the {role} file would replace the input {source}", help="give it another name")
+
+    def describe(self, write: bool) -> None:
+        options, printed = self.options, self.linked.layout.report.printed
+        if self.gnu_map or options.cross_references or options.print_memory_usage:
+            from ldtool.report import gnu_map
+
+            text = gnu_map.link_map(self.linked, self.path) if self.gnu_map else ""
+            text += gnu_map.cross_references(self.linked) if options.cross_references else ""
+            if self.gnu_map in (None, "-"):
+                printed += [text.removesuffix("\n")] if text else []
+            elif write and self.gnu_map:
+                write_text(self.gnu_map, text)
+            if options.print_memory_usage:
+                printed.append(gnu_map.memory_usage(self.linked).removesuffix("\n"))
+        if self.readable_map or options.why_live:
+            from ldtool.api import maps
+
+            printed += [maps.why_live(self.linked, name) for name in options.why_live]
+            if write and self.readable_map:
+                maps.write_map(self.linked, self.path, self.readable_map)
+
+    def write(self, image: bytearray) -> None:
+        with replacing(self.path, executable=not self.options.relocatable) as file:
+            file.write(image)
+        if self.options.dependency_file:
+            names = [_for_make(name) for name in self.inputs if os.path.exists(name)]  # LTO's objects are gone
+            rule = " \\\n  ".join([_for_make(self.path) + ":", *names]) + "\n"
+            write_text(self.options.dependency_file, rule + "".join(f"\n{name}:\n" for name in names))
 
 
-def _describe(linked: driver.Linked, path: str, write: bool) -> None:
-    options, report = linked.layout.options, linked.layout.report
-    map_path = options.map_path or next(iter(linked.layout.plan.names_in("MAP")), None)
-    if not (map_path or options.cross_references or options.print_memory_usage):
-        return
-    from ldtool.report import gnu_map
-
-    text = gnu_map.link_map(linked, path) if map_path else ""
-    text += gnu_map.cross_references(linked) if options.cross_references else ""
-    if map_path not in (None, "-"):
-        if write and map_path:
-            write_text(map_path, text)
-    elif text:
-        report.printed.append(text.removesuffix("\n"))
-    if options.print_memory_usage:
-        report.printed.append(gnu_map.memory_usage(linked).removesuffix("\n"))
-
-
-def _dependencies(path: str, linked: driver.Linked) -> str:
-    """A Makefile rule. LTO's temporary objects, which are gone by now, are left out."""
-
-    def escaped(name: str) -> str:
-        return name.replace("$", "$$").replace(" ", "\\ ").replace("#", "\\#")
-
-    names = [escaped(name) for name in _files_read(linked) if os.path.exists(name)]
-    return " \\\n  ".join([escaped(path) + ":", *names]) + "\n" + "".join(f"\n{name}:\n" for name in names)
+def _for_make(path: str) -> str:
+    return path.replace("$", "$$").replace(" ", "\\ ").replace("#", "\\#")

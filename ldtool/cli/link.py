@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from ldtool.cli.console import say
@@ -10,6 +11,7 @@ from ldtool.link.report import Report
 
 
 def run(arguments: list[str]) -> int:
+    gc.disable()  # the process ends with the link
     options = parse_arguments(arguments)
     if options.show:
         print(help_text() if options.show == "help" else version_text(full=options.show == "version"))

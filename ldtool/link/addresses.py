@@ -12,8 +12,9 @@ from ldtool.diagnostics import LdtoolError
 from ldtool.link.expressions import FINAL, TRIAL, Evaluator, address_of
 from ldtool.link.objects import ABSOLUTE_SECTION, Symbol
 from ldtool.link.sections import ALLOCATED, LOADED, NOT_ALLOCATED_TYPES, InputSection, OutputSection, align_up
-from ldtool.link.statements import ADDRESS_MASK, Assign, Check, Datum, Region, Rule, SetFill
+from ldtool.link.statements import Assign, Check, Datum, Region, Rule, SetFill
 from ldtool.script import syntax
+from ldtool.script.arithmetic import ALL_ONES
 
 # Called for each input section just before it is placed, while later ones still have their old addresses.
 Relaxer = Callable[[InputSection], None]
@@ -55,7 +56,7 @@ class SizingWalk:
             start, align = self._region_for(output).cursor, output.align
         else:
             start, align = self.dot, explicit_align
-        output.vma = align_up(start, align) & ADDRESS_MASK
+        output.vma = align_up(start, align) & ALL_ONES
         if output.vma != start and self.is_first and (output.address is not None or self.options.warn_section_align):
             message = f"alignment moves the start of {output.name} by {output.vma - start} bytes"
             self.plan.report.warn(message, span=output.span)
@@ -66,7 +67,7 @@ class SizingWalk:
         region = output.region or self.plan.default_region
         if output.load_region and output.load_region is not region:
             align = explicit_align
-        output.lma = self._load_address(output, region, align, output.vma - start) & ADDRESS_MASK
+        output.lma = self._load_address(output, region, align, output.vma - start) & ALL_ONES
         if self._sets_load_offset(output, region):
             region.last = output
         if not output.is_ignored:
@@ -90,11 +91,22 @@ class SizingWalk:
     def _fill(self, output: OutputSection) -> int:
         """Places what is in the section, and returns its size."""
         start = dot = output.vma
-        pattern, output.gaps = output.fill, []
+        pattern, output.gaps, moved_to = output.fill, [], -1
         for statement in output.body:
             statement.offset = dot - start
+            follows_move, moved_to = moved_to == dot, -1
             if isinstance(statement, Rule):
+                gaps = len(output.gaps)
                 dot = self._place_inputs(output, statement.sections, dot, pattern)
+                if (
+                    statement.script is None
+                    and follows_move
+                    and output.gaps[gaps:]
+                    and output.gaps[gaps][0] == statement.offset
+                ):
+                    del output.gaps[
+                        gaps - 1
+                    ]  # GNU ld loses the fill of a `. =` if an orphan that needs padding follows
             elif isinstance(statement, Datum):
                 self.evaluator.evaluate(statement.script.value, statement.script.span, dot)
                 dot += statement.size
@@ -106,7 +118,7 @@ class SizingWalk:
                     output.gaps.append((dot - start, moved - dot, pattern))
                     if output.script.type not in NOT_ALLOCATED_TYPES:
                         output.traits |= ALLOCATED
-                    dot = moved
+                    dot = moved_to = moved
         return dot - start
 
     def _place_inputs(self, output: OutputSection, sections: list[InputSection], dot: int, pattern: bytes) -> int:
@@ -228,7 +240,7 @@ def carry_out(
 def dot_after(evaluator: Evaluator, output: OutputSection) -> int:
     end = output.vma + (0 if output.is_tbss and not evaluator.plan.options.relocatable else output.size)
     overlay_end = output.end_of_overlay and evaluator.evaluate(output.end_of_overlay, output.span, end)
-    return address_of(overlay_end) if overlay_end else end & ADDRESS_MASK
+    return address_of(overlay_end) if overlay_end else end & ALL_ONES
 
 
 def assigning_walk(evaluator: Evaluator, stage: int) -> list[tuple[int, Symbol]]:

@@ -8,7 +8,7 @@ from typing import Any
 from ldtool import __version__
 from ldtool.diagnostics import Finding, LdtoolError, did_you_mean
 from ldtool.link import command_line, option_table
-from ldtool.link.options import Group, InputFile, LinkOptions
+from ldtool.link.options import Group, InputFile, LinkOptions, SectionStart
 from ldtool.script import reader
 from ldtool.script.syntax import Command, Script
 
@@ -69,6 +69,10 @@ class _Reader:
         if self._dynamic_only and (options.pie or options.gc_keep_exported):
             other = "-pie" if options.pie else "--gc-keep-exported"
             raise LdtoolError(f"{self._dynamic_only[0]} is not supported together with {other}")
+        if options.dynamic_linker == "" and (
+            options.export_dynamic or any("dynamic-list" in word for word in self._given)
+        ):
+            raise LdtoolError("exporting symbols is not supported together with --no-dynamic-linker")
         if options.relocatable:
             self._adjust_for_relocatable()
         if options.map_path is not None:
@@ -79,6 +83,7 @@ class _Reader:
         options = self.options
         if options.pie:
             raise LdtoolError("-r and -pie cannot be used together")
+        options.defines_bounds = "-Ur" in self._given
         options.check_sections &= "--check-sections" in self._given
         if options.strip == "all":  # the next link needs the global symbols
             options.strip = "debug"
@@ -143,7 +148,7 @@ class _Reader:
 
     # Inputs
 
-    def _add(self, item: InputFile) -> None:
+    def _add(self, item: InputFile | Group) -> None:
         (self._groups[-1].files if self._groups else self.options.inputs).append(item)
 
     def _on_file(self, path: str) -> None:
@@ -166,12 +171,9 @@ class _Reader:
         self.options.search_paths.append(reader.under_sysroot(folder, self.options.sysroot))
 
     def _on_start_group(self, _: None) -> None:
-        """A group inside a group joins it."""
-        if self._groups:
-            self._groups.append(self._groups[0])
-        else:
-            self._groups.append(Group([]))
-            self.options.inputs.append(self._groups[0])
+        group = Group([])
+        self._add(group)
+        self._groups.append(group)
 
     def _on_end_group(self, _: None) -> None:
         if not self._groups:
@@ -235,12 +237,18 @@ class _Reader:
         section, equals, address = value.partition("=")
         if not section or not equals:
             raise LdtoolError(f"--section-start needs SECTION=ADDRESS, but was given {value!r}")
-        self.options.section_starts[section] = self._number(address, is_hex=True)
+        self.options.inputs.append(SectionStart(section, self._number(address, is_hex=True)))
 
     def _on_segment_start(self, value: str, segment: str, section: str) -> None:
         self.options.segment_starts[segment] = address = self._number(value, is_hex=True)
         if section:
-            self.options.section_starts[section] = address
+            self.options.inputs.append(SectionStart(section, address, segment))
+
+    def _on_bank(self, value: str | None) -> None:
+        self.options.bank_options[self._spelling.removesuffix("=")] = value or ""
+
+    def _on_readable_map(self, path: str | None) -> None:
+        self.options.readable_map = path or ""
 
     def _on_unique(self, pattern: str | None) -> None:
         if pattern is None:

@@ -84,6 +84,8 @@ def _needs_value(row: Row) -> bool:
 def _options_in(word: str) -> list[tuple[str, str | None]]:
     if word in _ROWS:
         return [(word, None)]
+    if (stem := word[: word.find("=") + 1]) in _ROWS:  # such as -stack=, which is no abbreviation
+        return [(stem, word.removeprefix(stem))]
     two_dashes = word.startswith("--")
     name, equals, value = word[1 + two_dashes :].partition("=")
     if name and not word.startswith(("-l", "-L")) and (spelling := _long_option(word, name, two_dashes)):

@@ -10,6 +10,7 @@ from ldtool.link import provided, verify
 from ldtool.link.addresses import assigning_walk
 from ldtool.link.eh_frame import UnwindTables
 from ldtool.link.expressions import READING, TRIAL, Evaluator, address_of
+from ldtool.link.extension import Extension
 from ldtool.link.file_offsets import FileLayout
 from ldtool.link.garbage import Reasons, collect_garbage
 from ldtool.link.got import Got
@@ -47,7 +48,7 @@ class Linked(NamedTuple):
     reasons: Reasons  # empty without --gc-sections
 
 
-def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> Linked:
+def link(options: LinkOptions, report: Report, choose_target: TargetChooser, extensions: list[Extension]) -> Linked:
     plan = Plan(options, report)
     finder = Finder(plan)
     target = choose_target(plan, finder.first_machine)
@@ -61,6 +62,8 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     dynamic = _dynamic_tables(got) if options.pie else None
     inputs = Reader(finder, evaluator, target, dynamic.create_sections if dynamic else None)
     _read_inputs(inputs)
+    for extension in extensions:
+        extension.after_reading(inputs)
     files = inputs.files
     attributes = target.merge_attributes(files)
 
@@ -68,7 +71,7 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     unwind = UnwindTables()
     if options.eh_frame_header and not options.relocatable:
         unwind.add_index(files)
-    bounds = provided.SectionBounds(symbols, [] if options.relocatable else files)
+    bounds = provided.SectionBounds(symbols, [] if options.relocatable and not options.defines_bounds else files)
     assigning_walk(evaluator, TRIAL)  # so that a script's aliases lead garbage collection to their sections
     evaluator.stage = READING
     _allocate_commons(plan, symbols)
@@ -82,9 +85,11 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
         got.scan(files)
         if dynamic:
             dynamic.scan(files)
-        index.add_new_sections()
 
     placer = Placer(evaluator)
+    for extension in extensions:
+        extension.before_placement(inputs, placer)
+    index.add_new_sections()
     placer.place_by_rules(index)
     apply_inserts(plan)
     discard_followers(files)
@@ -98,10 +103,14 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser) -> 
     provided.define_section_measures(plan, symbols)
 
     layout = Layout(placer, files, target, got, unwind, dynamic)
+    for extension in extensions:
+        extension.before_layout(layout)
     layout.run()
     bounds.after_layout()
     provided.define_section_measures(plan, symbols)
     layout.finish()
+    for extension in extensions:
+        extension.after_layout(layout)
     verify.verify_layout(layout)
 
     image = _write(layout, attributes, inputs)

@@ -7,7 +7,6 @@ known yet. The script is walked several times while the layout takes shape, and 
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Final
 
@@ -15,9 +14,10 @@ from ldtool.diagnostics import LdtoolError, Span, did_you_mean
 from ldtool.link.objects import ABSOLUTE_SECTION, COMMON, MENTIONED, UNDEFINED, Symbol
 from ldtool.link.plan import Plan
 from ldtool.link.sections import InputSection, OutputSection
-from ldtool.link.statements import ADDRESS_MASK, Assign
+from ldtool.link.statements import Assign
 from ldtool.link.symbols import SymbolTable
 from ldtool.script import syntax
+from ldtool.script.arithmetic import ALL_ONES, BINARY, UNARY
 
 # The stages of a link, as expressions see them.
 READING: Final = 0  # inputs are still being read, and no section has an address
@@ -29,38 +29,15 @@ FINAL: Final = 4
 # A number and what it is an offset from: None for a plain number.
 Value = tuple[int, InputSection | None]
 
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": lambda left, right: left << (right & 63),
-    ">>": lambda left, right: left >> (right & 63),
-}
-_TESTS: dict[str, Callable[[int, int], object]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    ">": operator.gt,
-    "<=": operator.le,
-    ">=": operator.ge,
-    "&&": lambda left, right: left and right,
-    "||": lambda left, right: left or right,
-}
+_TESTS = ("==", "!=", "<", ">", "<=", ">=", "&&", "||")
 
 
 def address_of(value: Value) -> int:
-    return (value[0] + value[1].vma) & ADDRESS_MASK if value[1] else value[0]
+    return (value[0] + value[1].vma) & ALL_ONES if value[1] else value[0]
 
 
 def _round_up(value: int, multiple: int) -> int:
-    return value if multiple <= 1 else ((value + multiple - 1) & ADDRESS_MASK) // multiple * multiple
-
-
-def _signed(value: int) -> int:
-    return value - ((value >> 63) << 64)
+    return value if multiple <= 1 else ((value + multiple - 1) & ALL_ONES) // multiple * multiple
 
 
 class DataSegment:
@@ -85,7 +62,7 @@ class Evaluator:
         self.stage: int = READING
         self.walk = 0
         options = plan.options
-        if (options.common_page_size or 0) > (options.max_page_size or ADDRESS_MASK):
+        if (options.common_page_size or 0) > (options.max_page_size or ALL_ONES):
             raise LdtoolError("-z common-page-size is larger than -z max-page-size")
         largest = options.max_page_size or max(page_size, options.common_page_size or 0)
         self.page_sizes = {
@@ -158,7 +135,7 @@ class Evaluator:
             value = (0, None)
         symbol.define(value[1] or section, value[0])
         symbol.is_from_script, symbol.walk = True, self.walk
-        statement.address = symbol.vma & ADDRESS_MASK
+        statement.address = symbol.vma & ALL_ONES
         if node.hidden:
             symbol.hide()
         if len(self._symbols_read) == 1:  # an alias is a function if the original is
@@ -186,11 +163,11 @@ class Evaluator:
 
     def _number(self, number: int) -> Value:
         is_absolute = self._section is ABSOLUTE_SECTION and not self._keeps_numbers
-        return number & ADDRESS_MASK, ABSOLUTE_SECTION if is_absolute else None
+        return number & ALL_ONES, ABSOLUTE_SECTION if is_absolute else None
 
     def _near_dot(self, address: int) -> Value:
         self.follows_dot = True
-        return (address - self._section.vma) & ADDRESS_MASK, self._section
+        return (address - self._section.vma) & ALL_ONES, self._section
 
     def _absolute(self, value: Value) -> Value:
         self.follows_dot = False
@@ -210,10 +187,7 @@ class Evaluator:
                 return self._query(node.function, node.name)
             case syntax.Unary():
                 value = self._value(node.operand)
-                if value is None:
-                    return None
-                number = {"-": -value[0], "~": ~value[0], "!": int(not value[0])}[node.operator]
-                return number & ADDRESS_MASK, value[1]
+                return value and (UNARY[node.operator](value[0]) & ALL_ONES, value[1])
             case syntax.Conditional():
                 count = len(self._symbols_read)
                 condition = self._value(node.condition)
@@ -245,7 +219,7 @@ class Evaluator:
             return self._number(symbol.value)
         if section.output is None:
             return symbol.value, section
-        return (symbol.vma - section.output.vma) & ADDRESS_MASK, section.output.start
+        return (symbol.vma - section.output.vma) & ALL_ONES, section.output.start
 
     def _operands(self, left: Value, right: Value) -> tuple[int, int, InputSection | None, bool]:
         """Two numbers on a common footing, that footing, and whether both stood on it."""
@@ -260,21 +234,15 @@ class Evaluator:
         if left_value is None or right_value is None:
             return None
         left, right, base, are_alike = self._operands(left_value, right_value)
+        try:
+            number = int(BINARY[node.operator](left, right))
+        except ZeroDivisionError:
+            if self.stage != TRIAL:
+                raise LdtoolError("division by zero", span=self._span) from None
+            number = 0
         if node.operator in _TESTS:
-            return int(bool(_TESTS[node.operator](left, right))), None
-        if node.operator in _ARITHMETIC:
-            number = _ARITHMETIC[node.operator](left, right)
-        else:
-            number = self._divide(_signed(left), _signed(right), node.operator)
-        return self._number(number) if are_alike else (number & ADDRESS_MASK, base)
-
-    def _divide(self, left: int, right: int, sign: str) -> int:
-        if not right:
-            if self.stage == TRIAL:
-                return 0
-            raise LdtoolError("division by zero", span=self._span)
-        quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
-        return quotient if sign == "/" else left - quotient * right
+            return number, None
+        return self._number(number) if are_alike else (number & ALL_ONES, base)
 
     def _call(self, node: syntax.Call) -> Value | None:
         function = node.function
@@ -285,9 +253,9 @@ class Evaluator:
         if function == "ABSOLUTE":
             return self._absolute(value)
         if function == "LOG2CEIL":
-            return (max(value[0], 1) - 1).bit_length(), None
+            return UNARY[function](value[0]), None
         if function in ("MAX", "MIN") or (function == "ALIGN" and len(arguments) == 2):
-            combine: Callable[[int, int], int] = max if function == "MAX" else min if function == "MIN" else _round_up
+            combine = BINARY.get(function, _round_up)
             for other in arguments[1:]:
                 left, right, base, _ = self._operands(value, other)
                 value = combine(left, right), base

@@ -14,7 +14,7 @@ MAX_FILE_SIZE = 1 << 31
 
 def is_stored(output: OutputSection) -> bool:
     """Whether it takes room in the file."""
-    return bool(output.traits & (LOADED | CONTENTS)) or not output.traits & ALLOCATED
+    return bool(output.traits & (LOADED | CONTENTS)) or not (output.traits & ALLOCATED or output.type == c.SHT_NOBITS)
 
 
 class FileLayout:

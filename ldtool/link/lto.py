@@ -9,8 +9,8 @@ from ldtool.elf.archive import Member
 from ldtool.elf.file import COMMON as COMMON_INDEX
 from ldtool.link.objects import COMMON, NOWHERE, ObjectFile, Symbol
 from ldtool.link.plugin import Claim, Plugin, PluginSymbol, Resolution
-from ldtool.link.reading import Reader, loads_in
-from ldtool.link.statements import Load, LoadGroup
+from ldtool.link.reading import Reader
+from ldtool.link.statements import Load, LoadGroup, loads_in
 
 
 class Bitcode:
@@ -108,7 +108,7 @@ class Bitcode:
         """The compiled code may call what the bitcode did not, so the archives after it get another turn."""
         reader = self.reader
         statements = [s for s in reader.plan.statements if isinstance(s, Load | LoadGroup)]
-        loads = [load for load in loads_in(list(statements)) if load in reader.files_of]
+        loads = [load for load in loads_in(statements) if load in reader.files_of]
         counts = {load: len(reader.files_of[load]) for load in loads}
         holds_anchor = [any(anchor in reader.files_of[load] for load in loads_in([s])) for s in statements]
         for statement in statements[holds_anchor.index(True) if True in holds_anchor else 0 :]:

@@ -145,6 +145,25 @@ OPTIONS: dict[str, tuple[Row, ...]] = {
         ("--version", "", "print the version", "set", "show", "version"),
         ("--help --target-help", "", "print this", "set", "show", "help"),
     ),
+    "ldtool's own": (
+        ("--board", "BOARD", "take the memory from a board file; with no script, the layout too", "store", "board"),
+        ("--overlays", "FILE", "build the overlay tree in FILE, with its manager", "store", "overlay_plan"),
+        ("--checksum", "SYMBOL=KIND", "store the image's crc32, stm32, sha256 or lpc sum there", "append", "checksums"),
+        ("--map", "[FILE]", "write a map for people: text, or by suffix .json or .html", "readable_map"),
+        ("--why-live", "SYMBOL", "print the references that kept SYMBOL in", "append", "why_live"),
+        ("--strict", "", "make the findings of ldtool's checks errors", "set", "strict", True),
+        ("--silence", "CHECK", "turn off one check by its name, or `all`", "append", "silenced"),
+    ),
+    "bank files": (
+        ("-c", "FILE", "lay the program out by this bank file, not by a script", "bank"),
+        ("-addr=", "ADDRESS", "with no bank file: put everything at ADDRESS", "bank"),
+        ("-stack=", "BYTES", "the size of .stack (default: 0x1000)", "bank"),
+        ("-heap=", "BYTES", "the size of .heap (default: 0x1000, if an allocator is linked)", "bank"),
+        ("-heap1= -heap2= -heap3=", "BYTES", "the sizes of further heaps", "bank"),
+        ("-start=", "SYMBOL", "the entry point (default: start, _start or Reset_Handler)", "bank"),
+        ("-d0 -d1 -d2 -d3 -d4", "", "remove nothing, up to all that is unused (the default)", "bank"),
+        ("-asm", "", "drop constructor and destructor sections too", "bank"),
+    ),
     "warnings": (
         ("--fatal-warnings", "", "fail on any warning", "set", "fatal_warnings", True),
         ("--no-fatal-warnings", "", "", "set", "fatal_warnings", False),
@@ -191,7 +210,7 @@ REFUSED: tuple[Row, ...] = (
     ("-shared -Bshareable -f --auxiliary -F --filter", "[VALUE]", "", "refuse", "ldtool makes no shared libraries"),
     ("-EB --be8", "", "", "refuse", "ldtool links only little-endian code"),
     ("--cmse-implib --in-implib --out-implib", "[VALUE]", "", "refuse", "ldtool makes no import libraries"),
-    ("-c --mri-script", "[VALUE]", "", "refuse", "write the layout as a GNU ld script, and pass it with -T"),
+    ("--mri-script", "[VALUE]", "", "refuse", "write the layout as a GNU ld script, and pass it with -T"),
     ("--hash-size --reduce-memory-overheads", "[VALUE]", "", "refuse",
      "leave it out: it only tunes GNU ld, where it can also reorder common symbols and veneers"),
     ("-Y --disable-multiple-abs-defs --enable-non-contiguous-regions --error-handling-script --fix-v4bx-interworking "
@@ -229,8 +248,26 @@ EMULATIONS = ("armelf", "elf32lriscv", "elf64lriscv")
 
 # With one dash, these would swallow `-o magic`, `-u ndefined-version` and the like, written without the space.
 TWO_DASHES_ONLY = {
-    *("omagic", "no-omagic", "output", "oformat", "undefined-version"),
+    *("omagic", "no-omagic", "output", "oformat", "undefined-version", "map"),
     *("export-dynamic-symbol", "export-dynamic-symbol-list"),
 }
 # GNU ld 2.40 lacks these, so they must not make one of its abbreviations ambiguous.
-NEVER_ABBREVIATED = {"orphan-lma", "relax-gp", "no-relax-gp", "flavor"}
+NEVER_ABBREVIATED = {
+    *("orphan-lma", "relax-gp", "no-relax-gp", "flavor", "board", "overlays", "checksum", "map", "why-live", "strict"),
+    *(
+        "silence",
+        "addr=",
+        "stack=",
+        "heap=",
+        "heap1=",
+        "heap2=",
+        "heap3=",
+        "start=",
+        "asm",
+        "d0",
+        "d1",
+        "d2",
+        "d3",
+        "d4",
+    ),
+}

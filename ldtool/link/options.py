@@ -21,13 +21,21 @@ class InputFile(NamedTuple):
 class Group(NamedTuple):
     """The files between --start-group and --end-group."""
 
-    files: list[InputFile]
+    files: list[InputFile | Group]
+
+
+class SectionStart(NamedTuple):
+    """--section-start, or -Ttext and its like, which give way to a script that reads their `segment`."""
+
+    section: str
+    address: int
+    segment: str = ""
 
 
 class LinkOptions:
     def __init__(self) -> None:
-        # Files, -T scripts and --defsym assignments, in the order given: their order decides the result.
-        self.inputs: list[InputFile | Group | Script | Assignment] = []
+        # Files, scripts, --defsym and section addresses, in the order given: their order decides the result.
+        self.inputs: list[InputFile | Group | Script | Assignment | SectionStart] = []
         self.default_script: Script | None = None  # -dT
         self.search_paths: list[str] = []  # -L and -T scripts' SEARCH_DIR, in order, with the sysroot applied
         self.only_command_line_paths = False  # -nostdlib
@@ -49,6 +57,7 @@ class LinkOptions:
         self.warn_common = False
 
         self.relocatable = False
+        self.defines_bounds = False  # -Ur: __start_ and __stop_ symbols, even though the link is partial
         self.pie = False
         self.dynamic_linker: str | None = None  # "" after --no-dynamic-linker
         self.hash_style = "sysv"  # or "gnu", "both"
@@ -59,7 +68,6 @@ class LinkOptions:
 
         self.gc_sections = False
         self.gc_keep_exported = False
-        self.section_starts: dict[str, int] = {}  # --section-start, -Ttext, -Tdata, -Tbss
         self.segment_starts: dict[str, int] = {}  # what SEGMENT_START reads: "text", "text-segment" ...
         self.sort_section = ""  # "name" or "alignment"
         self.orphan_handling = "place"  # or "warn", "error", "discard"
@@ -87,6 +95,16 @@ class LinkOptions:
 
         self.plugin: str | None = None
         self.plugin_options: list[str] = []
+
+        # ldtool's own features, which the layers above `link` carry out.
+        self.bank_options: dict[str, str] = {}  # by spelling, less any "=": {"-c": "board.cfg", "-d2": ""}
+        self.board: str | None = None
+        self.overlay_plan: str | None = None
+        self.checksums: list[str] = []
+        self.readable_map: str | None = None  # --map; "" for the output's name with .map
+        self.why_live: list[str] = []
+        self.strict = False
+        self.silenced: list[str] = []
 
         self.fatal_warnings = False
         self.show_warnings = True  # -w

@@ -73,6 +73,7 @@ class _OrphanPlacer:
         self.placer = placer
         self.plan = placer.plan
         self.options = self.plan.options
+        self.has_joined_notes = False
         self.classes = {name: _Class(self.plan.named(name)) for name in (*_ANCHORS, _RELOCATIONS)}
         self.assumed_traits = {kind.anchor: _ANCHORS.get(name, 0) for name, kind in self.classes.items() if kind.anchor}
 
@@ -173,11 +174,12 @@ class _OrphanPlacer:
     def _place_among_notes(self, output: OutputSection, header: int) -> tuple[OutputSection, bool] | None:
         """Notes stay together, the most aligned first, so that few program headers cover them."""
         headers = self.plan.sections
-        if header == len(headers) or not (output.is_loaded_note or headers[header].is_loaded_note):
+        if not any(other.is_loaded_note for other in (output, *headers[header : header + 1])):
             return None
         notes = [other for other in headers if other.is_loaded_note]
         if not output.is_loaded_note:
-            return (notes[-1], True) if sum(note.is_orphan for note in notes) and len(notes) > 1 else None
+            return (notes[-1], True) if self.has_joined_notes else None
+        self.has_joined_notes = bool(notes)
         if not notes:
             return None
         start = headers.index(notes[0])

@@ -8,6 +8,7 @@ from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.link.expressions import Evaluator
 from ldtool.link.objects import ObjectFile
+from ldtool.link.options import SectionStart
 from ldtool.link.plan import Plan
 from ldtool.link.sections import (
     ALLOCATED,
@@ -21,7 +22,7 @@ from ldtool.link.sections import (
     OutputSection,
     conventional_header,
 )
-from ldtool.link.statements import Assign, Check, Datum, Rule, SectionStart, Statement
+from ldtool.link.statements import Assign, Check, Datum, Rule, Statement
 from ldtool.link.wildcards import SectionIndex, flag_filter, matcher
 from ldtool.script import syntax
 

@@ -9,7 +9,7 @@ from ldtool.link import options as given
 from ldtool.link.objects import NOWHERE, new_output_section
 from ldtool.link.report import Report
 from ldtool.link.sections import OutputSection
-from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Region, Rule, SectionStart, SetFill, Statement
+from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Region, Rule, SetFill, Statement
 from ldtool.script import syntax
 
 
@@ -26,8 +26,6 @@ class Plan:
         self.script_paths: list[str] = []
         self.entry = options.entry
         self._named: dict[str, list[OutputSection]] = {}
-        for name, address in options.section_starts.items():
-            self.statements.append(SectionStart(name, address, name[1:] if name[1:] in options.segment_starts else ""))
         for item in options.inputs:
             self.statements += self._from_command_line(item)
 
@@ -90,12 +88,12 @@ class Plan:
         return output
 
     def _from_command_line(
-        self, item: given.InputFile | given.Group | syntax.Script | syntax.Assignment
+        self, item: given.InputFile | given.Group | given.SectionStart | syntax.Script | syntax.Assignment
     ) -> list[Statement]:
-        if isinstance(item, given.InputFile):
+        if isinstance(item, given.InputFile | given.Group):
             return [_load_of(item)]
-        if isinstance(item, given.Group):
-            return [LoadGroup([_load_of(file) for file in item.files])]
+        if isinstance(item, given.SectionStart):
+            return [item]
         if isinstance(item, syntax.Assignment):
             return [Assign(item)]
         return self.read(item)
@@ -127,7 +125,7 @@ class Plan:
                 yield node
             case syntax.Inputs():
                 loads = [Load(name.removeprefix("-l"), name.startswith("-l"), node.span) for name in node.names]
-                yield from [LoadGroup(loads)] if node.is_group else loads
+                yield from [LoadGroup([*loads])] if node.is_group else loads
             case syntax.Entry():
                 self.entry = self.options.entry or node.symbol
             case syntax.Region():
@@ -150,7 +148,7 @@ class Plan:
             earlier.refused_traits |= region.refused_traits
 
     def _declare_alias(self, node: syntax.RegionAlias) -> None:
-        if node.alias in self.regions:
+        if node.alias in self.regions or node.alias == self.default_region.name:
             raise LdtoolError(f"there already is a memory region called {node.alias}", span=node.span)
         if node.region not in self.regions:
             hint = did_you_mean(node.region, self.regions)
@@ -217,7 +215,9 @@ class Plan:
             self.commands.append(syntax.Command("NOCROSSREFS", names, node.span))
 
 
-def _load_of(file: given.InputFile) -> Load:
+def _load_of(file: given.InputFile | given.Group) -> Load | LoadGroup:
+    if isinstance(file, given.Group):
+        return LoadGroup([_load_of(inner) for inner in file.files])
     load = Load(file.name, file.is_library)
     load.whole_archive, load.is_binary, load.just_symbols = file.whole_archive, file.is_binary, file.just_symbols
     return load

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from ldtool.link.gnu_order import SectionIds
 from ldtool.link.objects import COMMON, UNDEFINED, ObjectFile, Symbol
 from ldtool.link.search import Finder
 from ldtool.link.sections import DEBUG, InputSection, OutputSection
-from ldtool.link.statements import Assign, Load, LoadGroup, Rule, Statement
+from ldtool.link.statements import Assign, Load, LoadGroup, Rule, Statement, loads_in
 from ldtool.link.target import Target
 from ldtool.link.wildcards import names_one_file
 from ldtool.script.reader import read_script
@@ -101,8 +101,8 @@ class Reader:
             needs = -1
             while needs != len(self.symbols.needed):
                 needs = len(self.symbols.needed)
-                for load in statement.loads:
-                    self._load(load)
+                for member in statement.loads:
+                    self.read(member)
         elif isinstance(statement, Assign) and statement.script.name != ".":
             self.evaluator.assign(statement)
         elif isinstance(statement, OutputSection):
@@ -149,7 +149,11 @@ class Reader:
             raise LdtoolError(f"{load.path} is not an ELF object, an archive or a linker script", help=hint)
         if self._script_depth >= _MAX_SCRIPT_DEPTH:
             raise LdtoolError(f"scripts name one another more than {_MAX_SCRIPT_DEPTH} deep", span=load.span)
-        statements = self.plan.read(read_script(load.path, self.finder.search_paths()))
+        options = self.options
+        script = read_script(
+            load.path, self.finder.search_paths(), options.sysroot, not options.only_command_line_paths
+        )
+        statements = self.plan.read(script)
         self._take_commands()
         load.nested = [s for s in statements if isinstance(s, Load | LoadGroup)]
         others = [s for s in statements if not isinstance(s, Load | LoadGroup)]
@@ -323,15 +327,6 @@ class Reader:
         self.symbols.add(file, [f"_binary_{stem}_{end}" for end in ("start", "end", "size")], rows)
         self.files.append(file)
         self.files_of[load].append(file)
-
-
-def loads_in(statements: list[Statement]) -> Iterator[Load]:
-    for statement in statements:
-        if isinstance(statement, Load):
-            yield statement
-            yield from loads_in(statement.nested)
-        elif isinstance(statement, LoadGroup):
-            yield from loads_in(list(statement.loads))
 
 
 def _defines_data(file: ObjectFile | None, name: str) -> bool:

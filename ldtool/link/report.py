@@ -13,7 +13,7 @@ class Report:
         self.printed: list[str] = []  # lines that an option asked for, for standard output
         self.logged: list[str] = []  # and for standard error
         self._seen: set[Finding] = set()
-        self._has_failed = False
+        self.has_failed = False
 
     def add(self, finding: Finding) -> None:
         is_warning = finding.severity == "warning"
@@ -21,7 +21,7 @@ class Report:
             return
         self._seen.add(finding)
         self.findings.append(finding)
-        self._has_failed |= finding.severity == "error" or (is_warning and self.options.fatal_warnings)
+        self.has_failed |= finding.severity == "error" or (is_warning and self.options.fatal_warnings)
 
     def error(self, message: str, *notes: str, span: Span | None = None, help: str = "") -> None:
         self.add(Finding(message, notes, span, help))
@@ -30,7 +30,7 @@ class Report:
         self.add(Finding(message, notes, span, help, "warning"))
 
     def stop_on_error(self) -> None:
-        if not self._has_failed or self.options.keep_output_on_error:
+        if not self.has_failed or self.options.keep_output_on_error:
             return
         if all(finding.severity != "error" for finding in self.findings):
             self.error("warnings are errors, because of --fatal-warnings")

@@ -10,8 +10,9 @@ from ldtool.elf.archive import Archive, is_archive
 from ldtool.elf.file import is_elf
 from ldtool.files import read_bytes
 from ldtool.link.plan import Plan
-from ldtool.link.statements import Load, LoadGroup, Rule
+from ldtool.link.statements import Load, Rule, loads_in
 from ldtool.link.wildcards import names_one_file
+from ldtool.script.reader import under_sysroot
 
 Machine = tuple[int, int]  # ELF's machine number, and 32 or 64
 
@@ -33,10 +34,7 @@ class Finder:
         return list(dict.fromkeys([*options.search_paths, *map(self._in_sysroot, from_scripts)]))
 
     def _in_sysroot(self, path: str) -> str:
-        for prefix in ("=", "$SYSROOT"):
-            if path.startswith(prefix):
-                return self.plan.options.sysroot + path.removeprefix(prefix)
-        return path
+        return under_sysroot(path, self.plan.options.sysroot)
 
     def open(self, path: str) -> bytes | memoryview | Archive:
         if path not in self.opened:
@@ -71,7 +69,12 @@ class Finder:
                 return path
             passed_over.append(f"{path} is for another processor")
         if not load.is_library:
-            raise LdtoolError(f"cannot find {load.name}", *passed_over, span=load.span)
+            hint = ""
+            if "=" in load.name or load.name.startswith("//"):
+                hint = (
+                    "inside a section this reads as a file's name: put spaces around `=`, and write comments as /* */"
+                )
+            raise LdtoolError(f"cannot find {load.name}", *passed_over, span=load.span, help=hint)
         folders = self.search_paths()
         found = [name for folder in filter(os.path.isdir, folders) for name in os.listdir(folder)]
         hint = did_you_mean("-l" + load.name, ["-l" + n[3:-2] for n in found if n[:3] + n[-2:] == "lib.a"], 0.75)
@@ -80,8 +83,7 @@ class Finder:
 
     def first_machine(self) -> Machine | None:
         """That of the first input that has one."""
-        loads = [s for s in self.plan.statements if isinstance(s, Load)]
-        loads += [load for s in self.plan.statements if isinstance(s, LoadGroup) for load in s.loads]
+        loads = list(loads_in(self.plan.statements))
         for output in self.plan.outputs():
             rules = [rule.script for rule in output.body if isinstance(rule, Rule) and rule.script]
             loads += [Load(rule.file.glob, span=rule.span) for rule in rules if names_one_file(rule.file.glob)]

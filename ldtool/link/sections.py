@@ -139,7 +139,7 @@ class InputSection:
 
     @property
     def declared_type(self) -> int:
-        """Orphans join and follow sections of their own type. GNU ld's own sections have one only if their name does."""
+        """Orphans join and follow sections of their own type. The linker's have one only if their name does."""
         is_untyped = not self.number and self.type in (c.SHT_PROGBITS, c.SHT_NOBITS)
         return conventional_header(self.name)[0] if is_untyped else self.type
 

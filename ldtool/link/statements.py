@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from ldtool.diagnostics import Span
+from ldtool.link.options import SectionStart
 from ldtool.link.sections import ALLOCATED, CODE, DATA, LOADED, READ_ONLY, InputSection, OutputSection
 from ldtool.script import syntax
+from ldtool.script.arithmetic import ALL_ONES
 
-ADDRESS_MASK = (1 << 64) - 1  # scripts compute in 64 bits, whatever the target
 _ATTRIBUTES = {"a": ALLOCATED, "r": READ_ONLY, "w": DATA, "x": CODE, "l": LOADED, "i": LOADED}
 
 
@@ -20,7 +20,7 @@ class Region:
         self.name = name
         self.script = script
         self.origin = 0
-        self.length = ADDRESS_MASK
+        self.length = ALL_ONES
         self.cursor = 0
         self.last: OutputSection | None = None  # whose load offset the next section keeps
         self.overflowed_by: OutputSection | None = None  # the first section that did not fit
@@ -98,16 +98,17 @@ class Load:
 
 
 class LoadGroup:
-    def __init__(self, loads: list[Load]) -> None:
+    def __init__(self, loads: list[Load | LoadGroup]) -> None:
         self.loads = loads
 
 
-class SectionStart(NamedTuple):
-    """--section-start, or -Ttext and its like, which give way to a script that reads their `segment`."""
-
-    section: str
-    address: int
-    segment: str
-
-
 Statement = OutputSection | Assign | Check | Load | LoadGroup | SectionStart | syntax.Insert
+
+
+def loads_in(statements: Sequence[Statement]) -> Iterator[Load]:
+    for statement in statements:
+        if isinstance(statement, Load):
+            yield statement
+            yield from loads_in(statement.nested)
+        elif isinstance(statement, LoadGroup):
+            yield from loads_in(statement.loads)

@@ -75,12 +75,12 @@ class SectionIndex:
         self._default_sort = sort
         self._by_name: dict[str, list[InputSection]] = {}
         self._names: list[str] = []
-        self._counts = [0] * len(files)
+        self._counts: dict[ObjectFile, int] = {}
         self.add_new_sections()
 
     def add_new_sections(self) -> None:
         for position, file in enumerate(self._files):
-            known, self._counts[position] = self._counts[position], len(file.sections)
+            known, self._counts[file] = self._counts.get(file, 0), len(file.sections)
             for order, section in enumerate(file.sections[known:], (position << 32) + known):
                 section.order = order
                 if section.name in self._by_name:
