@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ldtool.diagnostics import Finding, nearest
 from ldtool.elf import constants as c
 from ldtool.elf.archive import Archive
+from ldtool.elf.file import ElfFile
 from ldtool.link.layout import Layout
 from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile, Symbol
 from ldtool.link.reading import Reader
 from ldtool.link.relocating import Problem
-from ldtool.link.sections import ALLOCATED, DISCARD, InputSection
+from ldtool.link.sections import ALLOCATED, CODE, DISCARD, InputSection
+
+if TYPE_CHECKING:
+    from ldtool.elf.debug_info import DebugInfo
 
 _PLACES_SHOWN = 3
 _MESSAGES_SHOWN = 20
@@ -24,8 +29,23 @@ class _Explainer:
         self.image = image
         self.options, self.report = layout.options, layout.report
 
+    @cached_property
+    def debug_info(self) -> DebugInfo:
+        from ldtool.elf.debug_info import DebugInfo
+
+        return DebugInfo(ElfFile("the output", bytes(self.image)))
+
     def source_line(self, section: InputSection, offset: int, name: str) -> str:
-        return ""
+        """It comes from the output, which is complete even though the link has failed."""
+        units = [other for other in section.file.sections if other.name == ".debug_info" and other.output]
+        if not units or not section.output or self.options.relocatable:
+            return ""
+        line = (
+            self.debug_info.line_at(section.vma + offset, range(section.vma, section.vma + section.size))
+            if section.traits & CODE
+            else None
+        )
+        return str(line or "")
 
     def place(self, section: InputSection, offset: int) -> str:
         """Such as "main (main.c:12), in a.o:(.text+0x8)"."""

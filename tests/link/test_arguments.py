@@ -8,7 +8,7 @@ import pytest
 from ldtool.diagnostics import LdtoolError
 from ldtool.link import option_table
 from ldtool.link.arguments import help_text, parse_arguments, version_text
-from ldtool.link.options import Group, InputFile, LinkOptions
+from ldtool.link.options import Group, InputFile, LinkOptions, SectionStart
 from ldtool.script.syntax import Assignment, Script
 from tests.tools import ARM, RISCV, run
 
@@ -41,9 +41,12 @@ def changes(line):
         ("-Map a|-Map=a|--Map=a", {"map_path": "a"}),
         ("-Map=%", {"map_path": "a.out.map"}),
         ("-Map=lib -o x/a", {"map_path": "lib/a.map", "output": "x/a"}),
-        ("-Ttext 100|-Ttext=0x100|--Ttext=100", {"section_starts": {".text": 256}, "segment_starts": {"text": 256}}),
+        (
+            "-Ttext 100|-Ttext=0x100|--Ttext=100",
+            {"inputs": [SectionStart(".text", 256, "text")], "segment_starts": {"text": 256}},
+        ),
         ("-Ttext-segment=8000", {"segment_starts": {"text-segment": 0x8000}}),
-        ("--section-start=.a=ff|--section-start .a=0XFF", {"section_starts": {".a": 255}}),
+        ("--section-start=.a=ff|--section-start .a=0XFF", {"inputs": [SectionStart(".a", 255)]}),
         ("-z max-page-size=16|-zmax-page-size=0x10|-z max-page-size=020", {"max_page_size": 16}),
         ("-z now -z text -z notext", {"z_keywords": {"now"}}),
         ("-melf32lriscv|-m elf32lriscv", {"emulation": "elf32lriscv"}),
@@ -83,7 +86,7 @@ def test_inputs_keep_their_order_and_state():
     assert [type(item) for item in inputs[1:3]] == [Script, Assignment]
     assert [inputs[0], *inputs[3:]] == [
         InputFile("a.o"),
-        Group([InputFile("c", True, True), InputFile(":b.a", True, True)]),
+        Group([InputFile("c", True, True), Group([InputFile(":b.a", True, True)])]),
         InputFile("c", is_binary=True),
         InputFile("ibrary", is_library=True),
         InputFile("test.lds", just_symbols=True),
