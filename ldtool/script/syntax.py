@@ -139,6 +139,7 @@ class OutputSection(NamedTuple):
     load_region: str = ""
     segments: tuple[str, ...] = ()
     fill: Expression | None = None
+    bank_segment: str = ""  # the bank file's segment that it belongs to; for maps only
 
 
 class Overlay(NamedTuple):
@@ -169,6 +170,7 @@ class Region(NamedTuple):
     origin: Expression
     length: Expression
     span: Span
+    page_size: int = 0  # of a bank file's bank; for maps only
 
 
 class RegionAlias(NamedTuple):
