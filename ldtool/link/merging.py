@@ -8,6 +8,7 @@ the input section that first supplied it, and files count in the order in which 
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate
 
@@ -52,6 +53,21 @@ class MergedSection(Edit):
         section, offset = self.locate(offset)
         return section.vma + offset
 
+    def locator(self) -> Callable[[int], int]:
+        bases, homes = self.pool.bases, map(self.pool.homes.get, self.pieces)
+        table = _PieceAddresses({at: bases[h[0]] + h[1] for at, h in zip(self.starts, homes, strict=False) if h})
+        table.otherwise = self.address
+        return table.__getitem__
+
+
+class _PieceAddresses(dict[int, int]):
+    """Nearly every reference is to the start of a piece."""
+
+    otherwise: Callable[[int], int]
+
+    def __missing__(self, offset: int) -> int:
+        return self.otherwise(offset)
+
 
 def _wide_strings(data: bytes, width: int) -> list[bytes]:
     terminator = bytes(width)
@@ -71,6 +87,11 @@ class _Pool:
         self.shares_tails = holds_strings and output.traits & (DEBUG | ALLOCATED) != DEBUG
         self.members: list[MergedSection] = []
         self.homes: dict[bytes, tuple[InputSection, int]] = {}
+
+    @cached_property
+    def bases(self) -> dict[InputSection, int]:
+        """The members' final addresses."""
+        return {member.section: member.section.vma for member in self.members}
 
     def merge(self) -> None:
         if self.shares_tails or self.align > self.entry_size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import repeat
 from typing import Final
@@ -171,6 +172,11 @@ class ObjectFile:
             return []
         return self.elf.strings(self.elf.section_headers[self.symbol_table].link, [row[0] for row in rows])
 
+    def name_table(self) -> bytes:
+        return (
+            bytes(self.elf.stored(self.elf.section_headers[self.symbol_table].link)) if self.elf and self.rows else b""
+        )
+
     def symbol_name(self, index: int) -> str:
         """The name as the file has it; a section symbol goes by its section's."""
         if index >= len(self.rows):
@@ -218,17 +224,16 @@ class ObjectFile:
         table = self.elf.table(section.relocation_table, step * width.word_size)
         return table.cast("I") if width.bits == 32 else table.cast("Q"), step
 
+    def raw_relocations(self, section: InputSection) -> Iterator[tuple[int, int, int]]:
+        """Offset, info and addend."""
+        words, step = self.relocation_words(section)
+        signed = words.cast("B").cast("i") if words.itemsize == 4 else words.cast("B").cast("q")
+        return zip(words[::step], words[1::step], signed[2::3] if step == 3 else repeat(0), strict=False)
+
     def read_relocations(self, section: InputSection) -> list[Relocation]:
         assert self.elf
-        words, step = self.relocation_words(section)
         shift = self.elf.width.symbol_shift
-        signed = words.cast("B").cast("i") if shift == 8 else words.cast("B").cast("q")
-        return [
-            (offset, info & 255, info >> shift, addend)
-            for offset, info, addend in zip(
-                words[::step], words[1::step], signed[2::3] if step == 3 else repeat(0), strict=False
-            )
-        ]
+        return [(offset, info & 255, info >> shift, addend) for offset, info, addend in self.raw_relocations(section)]
 
     def referenced_indexes(self, section: InputSection) -> set[int]:
         """The symbols that a section's relocations name."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from struct import Struct
+from struct import error as StructError
 from typing import NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.link.file_offsets import is_stored
 from ldtool.link.layout import Layout
-from ldtool.link.merging import MergedSection
 from ldtool.link.objects import MENTIONED, UNDEFINED, ObjectFile, Symbol
 from ldtool.link.sections import ALLOCATED, DEBUG, InputSection, OutputSection, Relocation
 from ldtool.link.statements import Datum
@@ -17,6 +18,9 @@ from ldtool.link.target import OutOfRange, Site, Unrelocatable
 _RECORDS = {1: Struct("<B"), 2: Struct("<H"), 4: Struct("<I"), 8: Struct("<Q")}
 _MAY_NAME_DISCARDED_CODE = (".eh_frame", ".gcc_except_table")
 _GONE = -1  # in place of the address of a symbol in a discarded section
+
+# A symbol's address, or _GONE; for the start of a merged section, what finds its pieces; None if it needs care.
+_Address = int | Callable[[int], int] | None
 
 
 class Problem(NamedTuple):
@@ -41,12 +45,19 @@ class Relocator:
         self.problems = problems
         self._site = Site()
         self._warned = {layout.symbols.get(name): text for name, text in reference_warnings.items()}
-        self._addresses: dict[ObjectFile, list[int | MergedSection | None]] = {}
-        self._sums = {
-            number: (_RECORDS[kind.field.size], kind.field.mask, kind.sign, kind.adds_to_place)
-            for number, kind in self.target.kinds.items()
-            if kind.sign
-        }
+        self._addresses: dict[ObjectFile, list[_Address]] = {}
+        self._sums = {}
+        for number, kind in self.target.kinds.items():
+            if kind.sign:
+                record, mask = _RECORDS[kind.field.size], kind.field.mask
+                needs_word = kind.adds_to_place or not self.target.has_addends or mask != 256**record.size - 1
+                self._sums[number] = (
+                    record.unpack_from,
+                    record.pack_into,
+                    mask,
+                    kind.sign * kind.adds_to_place,
+                    needs_word,
+                )
 
     def close(self) -> None:
         """Lets the image grow again."""
@@ -129,22 +140,16 @@ class Relocator:
                 self.problems.append(Problem("other", section, offset, index, kind.name, str(reason)))
             place[offset:end] = word.to_bytes(field.size, "little")
 
-    def _symbol_addresses(self, file: ObjectFile) -> list[int | MergedSection | None]:
-        """For each symbol: its address, _GONE, the merged section that it is the start of, or None if it needs care."""
+    def _symbol_addresses(self, file: ObjectFile) -> list[_Address]:
         if file not in self._addresses:
             homes = [s.twin if s and s.twin and not s.twin.is_discarded else s for s in file.numbered]
-            bases = [None if s is None or s.edit else _GONE if s.is_discarded else s.vma for s in homes]
-            addresses: list[int | MergedSection | None] = []
-            for _, value, _, info, _, number in file.rows[: file.first_global]:
-                home = homes[number] if 0 < number < len(homes) else None
-                if home is None:
-                    addresses.append(None)
-                elif (base := bases[number]) is not None:
-                    addresses.append(base if base == _GONE else base + value)
-                elif info & 15 == c.STT_SECTION and isinstance(home.edit, MergedSection):
-                    addresses.append(None if value else home.edit)
-                else:
-                    addresses.append(home.address(value))
+            locators = {number: _locator(home) for number, home in enumerate(homes) if home}
+            rows, find = file.rows[: file.first_global], locators.get
+            addresses: list[_Address] = [locate(row[1]) if (locate := find(row[5])) else None for row in rows]
+            for index in [index for index, row in enumerate(rows) if row[3] == c.STT_SECTION and row[5] in locators]:
+                _, value, _, _, _, number = rows[index]
+                if (home := homes[number]) and home.edit and home.edit.moves_addends:
+                    addresses[index] = None if value else locators[number]
             addresses += [s.vma | s.mode_bit if s and s.is_live else None for s in file.symbols[file.first_global :]]
             self._addresses[file] = addresses
         return self._addresses[file]
@@ -152,28 +157,32 @@ class Relocator:
     def _apply_in_bulk(self, section: InputSection, place: memoryview) -> None:
         """Nine relocations in ten are plain sums in debug sections. Any other goes the long way round."""
         addresses, sums = self._symbol_addresses(section.file), self._sums
-        count, limit = len(addresses), len(place)
-        in_place = not self.target.has_addends
+        in_place, shift = not self.target.has_addends, self.target.width.symbol_shift
         cleared = int(section.name == ".debug_ranges")
-        is_debug = section.traits & DEBUG
-        for relocation in section.file.read_relocations(section):
-            offset, number, index, addend = relocation
-            how = sums.get(number)
-            address = addresses[index] if index < count else None
-            if how is None or address is None or offset + how[0].size > limit or (address == _GONE and not is_debug):
-                self.apply(section, place, [relocation])
-                continue
-            record, mask, sign, adds_to_place = how
-            word = record.unpack_from(place, offset)[0]
-            if address == _GONE:
-                value = cleared
-            else:
-                if in_place:
-                    addend += word
-                value = address + addend if isinstance(address, int) else address.address(addend)
-                if adds_to_place:
-                    value = word + sign * value
-            record.pack_into(place, offset, word & ~mask | value & mask)
+        for offset, info, addend in section.file.raw_relocations(section):
+            try:
+                address = addresses[info >> shift]
+                read, write, mask, sign, needs_word = sums[info & 255]
+                word = read(place, offset)[0] if needs_word else 0
+                total = addend + word if in_place else addend
+                if type(address) is int and address != _GONE:
+                    value = address + total
+                elif callable(address):
+                    value = address(total)
+                elif address and section.traits & DEBUG:
+                    write(place, offset, word & ~mask | cleared)
+                    continue
+                else:
+                    raise LookupError
+                write(place, offset, word & ~mask | (word + sign * value if sign else value) & mask)
+            except (LookupError, OverflowError, StructError):
+                self.apply(section, place, [(offset, info & 255, info >> shift, addend)])
+
+
+def _locator(section: InputSection) -> Callable[[int], int]:
+    if section.edit:
+        return section.edit.locator()
+    return (lambda _: _GONE) if section.is_discarded else section.vma.__add__
 
 
 def stand_in_for(

@@ -6,6 +6,7 @@ can be both code and data. So each section also has traits, and an output sectio
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import Span
@@ -84,6 +85,10 @@ class Edit:
     def address(self, offset: int) -> int:
         """The run address of what was at `offset` in the object file."""
         raise AssertionError("each kind of edit has its own")
+
+    def locator(self) -> Callable[[int], int]:
+        """`address`, made quick for many calls. Nothing may move after this."""
+        return self.address
 
     def size(self, offset: int, size: int) -> int:
         """What is left of a symbol's size."""

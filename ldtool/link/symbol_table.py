@@ -90,9 +90,12 @@ class OutputSymbols:
         homes = [
             None if s is None or s.is_discarded or not s.output or s.output.is_removed else s for s in file.numbered
         ]
+        # Code that the linker may shorten keeps every label: most symbols are those, so they go before any is decoded.
+        names = file.name_table() if discard == "temporary" and not wanted else b""
         candidates = [
             (index, row)
             for index, row in enumerate(file.rows[: file.first_global])
+            if not names.startswith(b".L", row[0])
             if (row[5] == ABSOLUTE or (0 < row[5] < len(homes) and homes[row[5]])) and row[3] & 15 != c.STT_SECTION
         ]
         has_file_symbol = False
