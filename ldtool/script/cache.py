@@ -20,12 +20,12 @@ from ldtool.script import syntax
 
 _Value = TypeVar("_Value")
 _SLOTS = 4096
-_MAKERS = ("builder.py", "cache.py", "parser.py", "scanner.py", "syntax.py", "tables.py")
+_MAKERS = ("builder.py", "cache.py", "lalr.py", "parser.py", "scanner.py", "syntax.py", "tables.py")
 
 
 @cache
-def grammar() -> str:
-    return files.read_text(os.path.join(files.data_folder("grammars"), "gnu_script.lark"))
+def grammar(name: str = "gnu_script") -> str:
+    return files.read_text(os.path.join(files.data_folder("grammars"), name + ".lark"))
 
 
 @cache

@@ -8,7 +8,7 @@ from itertools import pairwise
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.script.scanner import END, MODES, WORD, Scanner, Token
 
-_MARKS = {":": "a colon", ";": "a semicolon", ",": "a comma", WORD: "a name"}
+_MARKS = {":": "a colon", ";": "a semicolon", ",": "a comma", WORD: "a name", "NUMBER": "a number"}
 _PLACES = {
     "SECTIONS": "a command, such as MEMORY or SECTIONS, or an assignment",
     "OVERLAY": "an output section, an assignment or `}`",
@@ -59,6 +59,11 @@ def _describe(expected: set[str], found: Token, mode: str) -> str:
         return "a colon"
     if mode == "GLOB" and "EXCLUDE_FILE" in expected:
         return "a pattern or `)`" if ")" in expected else "a pattern"
+    return either(expected)
+
+
+def either(expected: set[str]) -> str:
+    """Kinds of token, in words."""
     words = sorted(_MARKS.get(kind, f"`{kind}`") for kind in expected) or ["nothing more"]
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
@@ -80,11 +85,7 @@ def _diagnose(
         if token in (previous, found) and (hint := _joined_words(token.text, expected)):
             return token, hint
     if found.kind == END:
-        opening = _unclosed(taken)
-        return (
-            None,
-            f"the `{opening.text}` on line {scanner.span(opening.start).line} is never closed" if opening else "",
-        )
+        return None, unclosed_bracket(scanner, taken)
     if found.kind == "{" and ":" in expected:
         return None, "an output section needs a colon before its brace: .text : { ... }"
     if found.kind == ";" and "OVERLAY" in expected:
@@ -118,11 +119,13 @@ def _joined_words(name: str, expected: set[str]) -> str:
     return ""
 
 
-def _unclosed(tokens: list[Token]) -> Token | None:
+def unclosed_bracket(scanner: Scanner, tokens: list[Token]) -> str:
     openings = []
     for token in tokens:
         if token.kind in ("{", "("):
             openings.append(token)
         elif token.kind in ("}", ")"):
             openings.pop()
-    return openings[-1] if openings else None
+    if not openings:
+        return ""
+    return f"the `{openings[-1].text}` on line {scanner.span(openings[-1].start).line} is never closed"

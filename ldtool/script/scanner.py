@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Container
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -85,6 +86,8 @@ def _compile(mode: str) -> tuple[re.Pattern[str], dict[str, str]]:
 
 
 class Scanner:
+    """Reads GNU ld's scripts. `small_language` has a subclass for ldtool's own formats."""
+
     def __init__(self, text: str, path: str) -> None:
         self.text = text
         self.path = path
@@ -96,6 +99,13 @@ class Scanner:
     def span(self, position: int) -> Span:
         line = bisect_right(self._line_starts, position)
         return Span(self.path, line, position - self._line_starts[line - 1] + 1, self._lines[line - 1])
+
+    def open_comment(self, position: int) -> LdtoolError:
+        return LdtoolError("this comment is never closed", span=self.span(position), help="end it with */")
+
+    def kind_of(self, token: Token, wanted: Container[str]) -> str:
+        """What the token counts as, where the parser can take the kinds in `wanted`."""
+        return token.kind
 
     def scan(self, position: int, mode: str) -> Token:
         pattern, keywords = _compile(mode)
@@ -116,7 +126,7 @@ class Scanner:
             if kind == "end":
                 return Token(END, "", start, position)
             if kind == "open":
-                raise LdtoolError("this comment is never closed", span=self.span(start), help="end it with */")
+                raise self.open_comment(start)
             if len(self.warnings) < _MOST_WARNINGS:
                 message = f"ignoring {text[:20]!a}, which means nothing here"
                 self.warnings.append(Finding(message, span=self.span(start), severity="warning"))

@@ -9,13 +9,11 @@ from lark import Lark
 
 from ldtool.script.scanner import MODES, WORD
 
-_STARTS = ["script", "regions", "layout", "body", "defsym"]
 
-
-def make_tables(grammar: str) -> Any:
-    """The three things that `parser.Tables` describes."""
-    lark = Lark(grammar, parser="lalr", lexer="basic", start=_STARTS, maybe_placeholders=False)
-    table = lark.parse_interactive("", _STARTS[0]).parser_state.parse_conf.parse_table
+def make_tables(grammar: str, start_rules: list[str]) -> Any:
+    """The three things that `lalr.Tables` describes."""
+    lark = Lark(grammar, parser="lalr", lexer="basic", start=start_rules, maybe_placeholders=False)
+    table = lark.parse_interactive("", start_rules[0]).parser_state.parse_conf.parse_table
     spellings = {terminal.name: terminal.pattern.value for terminal in lark.terminals} | dict.fromkeys(MODES, WORD)
     rule_numbers = {rule: number for number, rule in enumerate(lark.rules)}
     states = []
@@ -32,7 +30,7 @@ def make_tables(grammar: str) -> Any:
         actions |= {spellings.get(name, name): target for name, target in shifts.items() if name.isupper()}
         gotos = {name: target for name, target in shifts.items() if not name.isupper()}
         states.append((actions, default, gotos, _mode(shifts, actions)))
-    starts = {name: (table.start_states[name], table.end_states[name]) for name in _STARTS}
+    starts = {name: (table.start_states[name], table.end_states[name]) for name in start_rules}
     return states, [_describe(rule) for rule in lark.rules], starts
 
 
