@@ -1,0 +1,66 @@
+"""The function or object at an address in a linked file."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from ldtool.elf import constants as c
+from ldtool.elf.file import ElfFile, Section, Symbol
+
+
+class Place(NamedTuple):
+    symbol: Symbol  # whose value is an address, with no Thumb bit
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.symbol.name}+{self.offset:#x}" if self.offset else self.symbol.name
+
+
+class SymbolIndex:
+    def __init__(self, elf: ElfFile) -> None:
+        self.sections = [section for section in elf.sections() if section.is_allocated and section.size]
+        has_thumb_bit = elf.header.machine == c.EM_ARM
+        self._named: dict[str, Symbol] = {}
+        in_section: dict[int, list[Symbol]] = {section.number: [] for section in self.sections}
+        for symbol in elf.symbols():
+            if symbol.type > c.STT_FUNC or symbol.section == c.SHN_UNDEF or symbol.name.startswith(("$", ".L")):
+                continue
+            if has_thumb_bit and symbol.type == c.STT_FUNC:
+                symbol = symbol._replace(value=symbol.value & ~1)
+            self._named[symbol.name] = symbol  # globals come last, and win
+            if symbol.name and symbol.section in in_section:
+                in_section[symbol.section].append(symbol)
+        self._in_section = {number: sorted(symbols, key=_preference) for number, symbols in in_section.items()}
+        self._sized = {
+            number: [symbol for symbol in symbols if symbol.size] for number, symbols in self._in_section.items()
+        }
+
+    def named(self, name: str) -> Symbol | None:
+        return self._named.get(name)
+
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def section_at(self, address: int) -> Section | None:
+        return next((section for section in self.sections if 0 <= address - section.vma < section.size), None)
+
+    def at(self, address: int) -> Place | None:
+        """The symbol whose extent holds the address; failing that, the label before it, as in assembly code."""
+        if not (section := self.section_at(address)):
+            return None
+        sized = _last_up_to(self._sized[section.number], address)
+        if sized and address < sized.value + sized.size:
+            return Place(sized, address - sized.value)
+        label = _last_up_to(self._in_section[section.number], address)
+        return Place(label, address - label.value) if label and not label.size and label.value >= section.vma else None
+
+
+def _preference(symbol: Symbol) -> tuple[int, bool, bool, bool]:
+    """Of several names for one address the best comes last: Default_Handler, and not its weak aliases."""
+    return symbol.value, symbol.type != c.STT_NOTYPE, symbol.binding != c.STB_WEAK, not symbol.name.startswith("__")
+
+
+def _last_up_to(symbols: list[Symbol], address: int) -> Symbol | None:
+    index = bisect_right(symbols, address, key=lambda symbol: symbol.value)
+    return symbols[index - 1] if index else None

@@ -1,0 +1,1 @@
+"""What the engine leaves out of each family of processors: reset, exceptions and interrupts."""

@@ -1,0 +1,76 @@
+"""Putting into words why a run ended."""
+
+from __future__ import annotations
+
+from ldtool.diagnostics import Finding
+from ldtool.emulator.bus import Bus
+from ldtool.emulator.cores.base import Core, Fault, Handler
+from ldtool.emulator.devices.declared import DeclaredRegister
+from ldtool.emulator.outcome import FAULT, Outcome
+from ldtool.emulator.symbols import Symbols
+
+
+class Reporter:
+    def __init__(self, core: Core, bus: Bus, symbols: Symbols) -> None:
+        self._core, self._bus, self._symbols = core, bus, symbols
+
+    def here(self) -> str:
+        return self._in(self._core.pc)
+
+    def _in(self, address: int) -> str:
+        return f"{'in' if self._symbols.locate(address) else 'at'} {self._symbols.describe(address)}"
+
+    def _found(self, name: str, message: str, *notes: str, help: str = "") -> Outcome:
+        programs = self._symbols.programs
+        if not any(program.elf for program in programs):
+            help = help or "give --elf FILE to see functions and source lines"
+        stale = [
+            f"these names may be wrong: the contents of {program.elf.name} are not those of {program.path}"
+            for program in programs
+            if program.elf and not program.move.distance and not program.matches(program.elf)
+        ]
+        return Outcome("fault", FAULT, (Finding(message, (*notes, *stale), None, help, "error", name),))
+
+    def first_fault(self) -> Fault | None:
+        """Of the faults whose handlers have not returned, the one that began it."""
+        return next((handler.fault for handler in self._core.handlers() if handler.fault), None)
+
+    def fault(self, fault: Fault, ending: str) -> Outcome:
+        symbols = self._symbols
+        notes = [self._in(fault.pc)] if fault.check != "bad-jump" or symbols.locate(fault.pc) else []
+        caller = (fault.link & ~1) - 2  # within the call, whatever its length
+        if symbols.function_at(caller) not in ("", symbols.function_at(fault.pc)):
+            notes.append(f"the last call was made {self._in(caller)}")
+        elif fault.check == "bad-jump" and self._bus.locate(caller):
+            notes.append(f"the return address is {fault.link & ~1:#010x}")
+        if fault.address not in (None, fault.pc) and (target := symbols.locate(fault.address or 0)):
+            notes.append(f"{fault.address:#010x} is {target.place}")
+        return self._found(fault.check, fault.what, *notes, ending, help=fault.help)
+
+    def parked(self, handlers: list[Handler]) -> Outcome:
+        handler = handlers[-1]
+        if fault := self.first_fault():
+            return self.fault(fault, f"{handler.name} was then taken, and the core parked {self.here()}")
+        return self._found(
+            "parked-handler",
+            f"{handler.name} was taken, and the core parked {self.here()}",
+            f"it was taken {self._in(handler.interrupted)}",
+            help=f"write a handler for {handler.name} that returns, and check that it is the one installed",
+        )
+
+    def endless_poll(self, address: int) -> Outcome:
+        port = self._bus.port_at(address)
+        assert port
+        is_declared = isinstance(port, DeclaredRegister)
+        register = port.name if is_declared else f"{port.name}+{address - port.origin:#x}"
+        return self._found(
+            "endless-poll",
+            f"the firmware waits for {register} ({address:#010x}), which will never change",
+            f"the loop is {self.here()}",
+            f"the register reads {port.load(address - port.origin & ~3, 4):#010x}",
+            help="if the chip would change it, say so in a board file: give the register a `reset` value or `follows`",
+        )
+
+    def resting(self, is_waiting_for_input: bool) -> Outcome:
+        what = "waits for input that will not come," if is_waiting_for_input else "has come to rest"
+        return Outcome("rest", 0, (Finding(f"the firmware {what} {self.here()}", severity="note"),))
