@@ -1,7 +1,7 @@
 """Simulated time, in cycles of the processor's clock.
 
-Each block (a straight run of instructions, up to a branch) costs the same number of cycles, which is about what it
-costs on a small core. Nothing here looks at the host's clock, so every run of an image is the same.
+Each block (a straight run of instructions, up to a branch) costs the same number of cycles: what the tightest loop
+costs on a small core, so that firmware which keeps up on the real board keeps up here. Nothing here looks at the host's clock, so every run of an image is the same.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from ldtool.emulator.engine import Engine
 
-CYCLES_PER_BLOCK = 6
+CYCLES_PER_BLOCK = 3
 NEVER = 1 << 126
 
 _TIGHT_LOOP = 24 * CYCLES_PER_BLOCK
@@ -108,10 +108,11 @@ class Clock:
             self._wait_start, self._reads = now, 0
         self._reads += 1
         step = min((now - self._wait_start) // 64, longest_step) if self._reads > _READS_BEFORE_HURRY else 0
-        step = max(0, min(step + 1, self.horizon - now - 1))
-        self.elapsed += step
+        if step or now <= self._last_read:  # two reads in one block must differ
+            step = max(0, min(step + 1, self.horizon - now - 1))
+            self.elapsed += step
+            self._fit_run()
         self._last_read = now + step
-        self._fit_run()
 
 
 class Counter:
