@@ -2,7 +2,7 @@
 
 usage: python benchmarks/relaxation.py [--gnu] [SITES...]
 
-The time for each site should stay level. --gnu also times GNU ld, which takes most of a minute, and compares the images.
+The time for each site should stay level. --gnu also times GNU ld, which is slow at this, and compares the images.
 """
 
 import argparse

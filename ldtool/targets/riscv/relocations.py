@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ldtool.elf import constants as c
-from ldtool.link.objects import WEAK_UNDEFINED, Symbol
+from ldtool.link.objects import UNDEFINED, WEAK_UNDEFINED, Symbol
 from ldtool.link.sections import InputSection, Relocation
 from ldtool.link.target import Field, OutOfRange, RelocationKind, Site, Unrelocatable
 from ldtool.targets.riscv import fields
@@ -28,6 +28,19 @@ def target_address(symbol: Symbol, addend: int) -> int:
     if home and home.edit and home.edit.moves_addends and symbol.type == c.STT_SECTION:
         return home.edit.address(symbol.value + addend)
     return symbol.vma + addend
+
+
+def _unresolved_address(symbol: Symbol, section: InputSection) -> int:
+    """Where it only warns of an undefined symbol, GNU ld puts it at the start of the section that refers to it."""
+    return section.output.vma if symbol.state == UNDEFINED and section.output else 0
+
+
+def _tolerating_unresolved(formula: _Formula) -> _Formula:
+    def tolerant(site: Site) -> int | None:
+        site.S += _unresolved_address(site.symbol, site.section)
+        return formula(site)
+
+    return tolerant
 
 
 def _nothing(_: Site) -> None:
@@ -94,6 +107,7 @@ class _Pairs:
         symbol = section.file.symbol(index)
         if type == r.PCREL_HI20:
             value = target_address(symbol, addend)
+            value += _unresolved_address(symbol, section) if self.riscv.options.report_unresolved else 0
         else:
             value = self.riscv.got.address(symbol, _GOT_ENTRIES[type])
         if not self._is_absolute(type, value - addend, site.S):
@@ -176,4 +190,7 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
     add_low(r.TPREL_I, "TPREL", through_tp)
     for number, bits in ((8, 32), (9, 64)):
         add(number, f"TLS_DTPREL{bits}", lambda site: riscv.thread_offsets(site.S)[1] + site.A, fields.data(bits))
+    options = riscv.options
+    if options.report_unresolved and (options.unresolved_is_warning or options.keep_output_on_error):
+        return {number: kind._replace(formula=_tolerating_unresolved(kind.formula)) for number, kind in kinds.items()}
     return kinds

@@ -8,6 +8,7 @@ relocation after it, and the bytes are copied once.
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Callable
 from itertools import accumulate
 
 from ldtool.link.sections import Edit, InputSection, Relocation
@@ -32,6 +33,10 @@ class Shortened(Edit):
         if offset > len(self.code):  # a label beyond the section marks no instruction, and stays
             return self.section.vma + offset
         return self.section.vma + offset - self.lost[bisect_left(self.starts, offset)]
+
+    def locator(self) -> Callable[[int], int]:
+        starts, lost, base, end = self.starts, self.lost, self.section.vma, len(self.code)
+        return lambda offset: base + offset - (lost[bisect_left(starts, offset)] if offset <= end else 0)
 
     def size(self, offset: int, size: int) -> int:
         if not size or offset + size > len(self.code):

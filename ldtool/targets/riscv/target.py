@@ -16,6 +16,7 @@ from ldtool.targets.attribute_inputs import attribute_inputs
 from ldtool.targets.riscv.attributes import merge_attributes
 from ldtool.targets.riscv.default_script import default_script
 from ldtool.targets.riscv.leb_pairs import fill_in_distances
+from ldtool.targets.riscv.leftovers import add_empty_relocation_sections, reserve_thread_relocations
 from ldtool.targets.riscv.relaxation import Relaxation
 from ldtool.targets.riscv.relocations import relocation_kinds
 
@@ -31,14 +32,17 @@ class RiscV:
     attributes_section = ".riscv.attributes"
     dynamic: DynamicFacts | None = None  # GNU ld has no -pie for bare-metal RISC-V either
     range_help = (
-        "move the two closer together; use `call` or `tail` for a far jump, "
-        "and on RV64 compile with -mcmodel=medany for addresses from 0x80000000 up"
+        "move the two closer together; use `call` or `tail` for a far jump; on RV64, compile with -mcmodel=medany for "
+        "addresses from 0x80000000 up; if the linker itself chose this short form, link with --no-relax"
     )
     drops_temporary_symbols = True
     stack_is_executable_by_default = False
     warns_of_rwx_segments = True
 
     def __init__(self, options: LinkOptions, report: Report, bits: int) -> None:
+        if options.separate_code:
+            report.warn("-z separate-code is ignored for RISC-V, as it is by GNU ld")
+            options.separate_code = False
         self.options = options
         self.report = report
         self.name = f"{bits}-bit RISC-V"
@@ -46,6 +50,7 @@ class RiscV:
         self.formats: tuple[str, ...] = (f"elf{bits}-littleriscv",)
         self.got: Got
         self.kinds = relocation_kinds(self)
+        self._files: list[ObjectFile] = []
         self._gp: Symbol | None = None
         self._relaxation: Relaxation | None = None
         self._thread_data: OutputSection | None = None
@@ -57,6 +62,7 @@ class RiscV:
         return None
 
     def merge_attributes(self, files: list[ObjectFile]) -> Attributes:
+        self._files = files
         merged = merge_attributes(attribute_inputs(files), self.options, self.width.bits)
         for finding in merged.findings:
             self.report.add(finding)
@@ -66,23 +72,14 @@ class RiscV:
         return []
 
     def add_sections(self, owner: ObjectFile) -> None:
-        pass
+        add_empty_relocation_sections(self._files, owner, self)
 
     def before_layout(self, layout: Layout) -> None:
         self.got, self._thread_data = layout.got, layout.first_thread_section
         if not self.options.relocatable:
             self._relaxation = Relaxation(self, layout)
             layout.relaxation = (self._relaxation.shorten, self._relaxation.align)
-            self._reserve_unused_relocations()
-
-    def _reserve_unused_relocations(self) -> None:
-        """GNU ld leaves room for the dynamic relocations of thread-local GOT entries, though it writes none."""
-        count = sum(
-            2 if entry == "module and offset" and symbol and symbol.name else entry != "address"
-            for symbol, entry in self.got.entries
-        )
-        if self.got.relocations:
-            self.got.relocations.replace(bytes(count * self.width.rela.size))
+            reserve_thread_relocations(layout.got)
 
     def edit_layout(self, layout: Layout) -> None:
         if self._relaxation:
