@@ -10,9 +10,9 @@ from ldtool.link.driver import Linked
 from ldtool.link.expressions import address_of
 from ldtool.link.merging import MergedSection
 from ldtool.link.objects import ABSOLUTE_SECTION, NOWHERE, Symbol
-from ldtool.link.reading import loads_in
+from ldtool.link.options import SectionStart
 from ldtool.link.sections import ALLOCATED, CODE, DATA, DEBUG, LOADED, READ_ONLY, InputSection, OutputSection
-from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Rule, SectionStart, SetFill, Statement
+from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Rule, SetFill, Statement, loads_in
 from ldtool.report.gnu_symbols import cross_references, file_label, speller, symbols_by_section
 from ldtool.script import syntax
 from ldtool.script.printer import format_assignment, format_expression, format_rule
@@ -92,6 +92,7 @@ class _Map:
         self.labels = {file: file_label(file) for file in self.inputs.files}
         self.symbols_in = symbols_by_section(self.layout.symbols)
         self.dot = 0
+        self.reads_binary = False
         self.assigned: set[Symbol] = set()
         self.stale_sizes: dict[InputSection, int] = {}
         self.compiled_after: dict[Load, list[Load]] = {}
@@ -165,14 +166,20 @@ class _Map:
                 case Assign() | Check():
                     self._list_assignment(statement, ABSOLUTE_SECTION)
                 case Load():
-                    self.lines.append(f"LOAD {statement.path}")
-                    self._list_statements([*statement.nested, *self.compiled_after.get(statement, ())])
+                    self._list_load(statement)
                 case LoadGroup():
                     self.lines.append("START GROUP")
                     self._list_statements(statement.loads)
                     self.lines.append("END GROUP")
                 case SectionStart():
                     self.lines.append(f"Address of section {statement.section} set to {statement.address:#x}")
+
+    def _list_load(self, load: Load) -> None:
+        if load.is_binary != self.reads_binary and not load.span:
+            self.reads_binary = load.is_binary
+            self.lines.append(f"TARGET({'binary' if load.is_binary else self.layout.target.formats[0]})")
+        self.lines.append(f"LOAD {load.path}")
+        self._list_statements([*load.nested, *self.compiled_after.get(load, ())])
 
     def _list_assignment(self, statement: Assign | Check, base: InputSection) -> None:
         if isinstance(statement, Check):
@@ -187,17 +194,17 @@ class _Map:
         node = statement.script
         if not statement.is_active:
             return "[!provide]"
-        if statement.address is None:
-            return "*undef*"
-        if node.name == ".":
+        if node.name == "." and statement.address is not None:
             self.dot = statement.address
-        elif symbol := self.layout.symbols.get(node.name):
-            # Unless it is a constant of the script's, a symbol given in terms of itself shows its final value.
-            is_movable = symbol.section is not ABSOLUTE_SECTION if symbol in self.assigned else symbol.is_from_object
-            self.assigned.add(symbol)
-            if is_movable and _mentions(node.value, node.name):
-                return f"[{self.address(symbol.vma)}]"
-        return self.address(statement.address)
+            return self.address(self.dot)
+        symbol = self.layout.symbols.get(node.name)
+        if not (symbol and symbol.is_defined):
+            return "*undef*"
+        # Every assignment shows the final value: in brackets if it reads its own symbol, and that is no constant.
+        is_movable = symbol.section is not ABSOLUTE_SECTION if symbol in self.assigned else symbol.is_from_object
+        self.assigned.add(symbol)
+        value = self.address(symbol.vma)
+        return f"[{value}]" if is_movable and _mentions(node.value, node.name) else value
 
     def _list_output(self, output: OutputSection) -> None:
         heading, dot = output.name, self.dot

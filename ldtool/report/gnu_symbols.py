@@ -73,6 +73,10 @@ def _mentions(inputs: Reader) -> dict[str, dict[str, int]]:
             roles = mentions.setdefault(symbol.name, {})
             if roles.setdefault(label, role) > role:  # with --wrap, one file can both use and define a name
                 roles[label] = role
+    for name in ("_DYNAMIC", "_GLOBAL_OFFSET_TABLE_"):  # the linker's own count as defined by the file that holds them
+        own = inputs.symbols.get(name)
+        if own and own.section and own.section.is_synthetic:
+            mentions.setdefault(name, {})[file_label(own.section.file)] = _DEFINES
     return mentions
 
 

@@ -9,13 +9,23 @@ _GAP_BETWEEN_BANKS = 1 << 20  # undeclared memory is taken to be one bank unless
 
 
 def banks_of_board(board: Board, sections: list[Section]) -> list[Bank]:
-    """A mirror is listed only if the program uses it. NAND has no addresses, so it is left out."""
+    """A mirror is listed only if the program uses it."""
     starts = {address for section in sections if section.takes_memory for address in (section.vma, section.actual_lma)}
     return [
-        Bank(spec.name, board.bank(spec.of).kind if spec.of else spec.kind, spec.origin, spec.length)
+        Bank(spec.name, "ram" if board.bank(spec.of or spec.name).kind == "ram" else "rom", spec.origin, spec.length)
         for spec in board.banks
-        if spec.kind in ("rom", "ram")
-        or (spec.kind == "mirror" and any(at is not None and spec.origin <= at < spec.end for at in starts))
+        if spec.kind != "mirror" or any(at is not None and spec.origin <= at < spec.end for at in starts)
+    ]
+
+
+def stored_in_nand(board: Board, sections: list[Section]) -> list[Section]:
+    """Where a board boots from NAND, a load address is an offset into that, though RAM may have the same address."""
+    if board.bootstrap is None:
+        return sections
+    nand = board.boot_bank
+    return [
+        s._replace(load_bank=nand.name) if s.copied_from is not None and s.copied_from < nand.end else s
+        for s in sections
     ]
 
 

@@ -10,7 +10,7 @@ from ldtool.elf import constants as c
 from ldtool.elf import file as elf_file
 from ldtool.elf.file import ElfFile
 from ldtool.image.from_elf import symbol_vma
-from ldtool.report.map_banks import banks_of_board, fill_banks
+from ldtool.report.map_banks import banks_of_board, fill_banks, stored_in_nand
 from ldtool.report.map_model import Bank, MemoryMap, Section, Segment, Symbol
 
 SYMBOL_KINDS = {c.STT_FUNC: "function", c.STT_OBJECT: "variable", c.STT_COMMON: "variable", c.STT_TLS: "variable"}
@@ -23,7 +23,9 @@ def map_of_elf(elf: ElfFile, board: Board | None = None) -> MemoryMap:
     segments, numbered = read_layout(elf)
     sections = list(numbered.values())
     symbols = _read_symbols(elf, {number: index for index, number in enumerate(numbered)})
-    return assemble(elf, banks_of_board(board, sections) if board else [], segments, sections, symbols)
+    if board is None:
+        return assemble(elf, [], segments, sections, symbols)
+    return assemble(elf, banks_of_board(board, sections), segments, stored_in_nand(board, sections), symbols)
 
 
 def assemble(
@@ -79,8 +81,11 @@ def _kind_of(section: elf_file.Section) -> str:
     flags = section.header.flags
     if section.header.type == c.SHT_NOBITS:
         return "template" if flags & c.SHF_TLS else "zeroed"
-    is_code = flags & c.SHF_EXECINSTR and not section.name.startswith(".data")  # which often takes RAM functions too
-    return "code" if is_code else "data" if flags & c.SHF_WRITE else "constants"
+    # Flags alone mislead: .data often takes RAM functions too, and .rodata the writable .init_array.
+    if flags & c.SHF_EXECINSTR and not section.name.startswith(".data"):
+        return "code"
+    is_writable = flags & (c.SHF_WRITE | c.SHF_EXECINSTR) and not section.name.startswith(".rodata")
+    return "data" if is_writable else "constants"
 
 
 def _read_symbols(elf: ElfFile, indexes: dict[int, int]) -> list[Symbol]:

@@ -9,7 +9,7 @@ from ldtool.elf.file import ElfFile
 from ldtool.link import objects
 from ldtool.link.driver import Linked
 from ldtool.link.layout import Layout
-from ldtool.link.sections import OutputSection
+from ldtool.link.sections import InputSection, OutputSection
 from ldtool.link.statements import Datum, Region
 from ldtool.report.map_from_elf import SYMBOL_KINDS, assemble, read_layout
 from ldtool.report.map_model import Bank, MemoryMap, Part, Section, Segment, Symbol
@@ -29,11 +29,11 @@ def map_of_link(linked: Linked, output_path: str) -> MemoryMap:
         )
         for output in outputs
     ]
-    if any(getattr(output.script, "bank_segment", "") for output in outputs):
+    if any(output.script.bank_segment for output in outputs):
         sections = _in_bank_segments(outputs, sections)
         segments = _bank_segments(sections)
     banks = [
-        Bank(region.name, "", region.origin & mask, region.length, getattr(region.script, "page_size", 0))
+        Bank(region.name, "", region.origin & mask, region.length, region.script.page_size)
         for region in layout.plan.memory()
         if region.script
     ]
@@ -47,9 +47,14 @@ def _name_of(region: Region | None) -> str:
     return region.name if region and region.script else ""
 
 
+def _origin(section: InputSection) -> tuple[str, str]:
+    """Its file and library. The linker's own sections only lodge with a file."""
+    return ("(linker)", "") if section.is_synthetic else (section.file.path, section.file.archive)
+
+
 def _parts(output: OutputSection, mask: int) -> list[Part]:
     start = output.vma & mask
-    parts = [Part("input", s.name, start + s.offset, s.size, s.file.path, s.file.archive) for s in output.inputs()]
+    parts = [Part("input", s.name, start + s.offset, s.size, *_origin(s)) for s in output.inputs()]
     parts += [Part("data", d.script.keyword, start + d.offset, d.size) for d in output.body if isinstance(d, Datum)]
     parts += [Part("hole", "", start + offset, size) for offset, size, _ in output.gaps]
     return sorted((part for part in parts if part.size), key=lambda part: part.vma)
@@ -59,7 +64,7 @@ def _in_bank_segments(outputs: list[OutputSection], sections: list[Section]) -> 
     """An orphan counts with the section that it follows."""
     named, segment = [], ""
     for output, section in zip(outputs, sections, strict=True):
-        segment = getattr(output.script, "bank_segment", "") or segment
+        segment = output.script.bank_segment or segment
         named.append(section._replace(segment=segment))
     return named
 
@@ -87,8 +92,10 @@ def _symbols(layout: Layout, indexes: dict[OutputSection, int]) -> Iterator[Symb
         if section and not section.is_discarded:
             index = indexes.get(section.output) if section.output else None
             size = section.edit.size(symbol.value, symbol.size) if section.edit else symbol.size
-            owner = None if symbol.is_from_script else symbol.file or (section.file if size else None)
+            owner = None if symbol.is_from_script else symbol.file
             file, library = (owner.path, owner.archive) if owner else ("", "")
+            if section.is_synthetic:
+                file, library = _origin(section)
             kind = SYMBOL_KINDS.get(symbol.type, "label")
             if binding != "local" or (size and index is not None):
                 yield Symbol(name, symbol.vma & mask, size, kind, binding, index, file, library)

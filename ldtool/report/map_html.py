@@ -76,7 +76,7 @@ def _items(memory: MemoryMap, spell: Callable[[str], str]) -> Iterator[_Item]:
         for owner, size in rest.items():
             if (size := min(size, unclaimed)) > 0:
                 unclaimed -= size
-                yield _Item(f"(unnamed, in {section.name})", "", size, size, index, section.kind, owner)
+                yield _Item(f"({section.name}: unnamed)", "", size, size, index, section.kind, owner)
         if unclaimed:
-            what = "padding and reserved space" if section.parts else "unnamed"
-            yield _Item(f"({what}, in {section.name})", "", unclaimed, unclaimed, index, section.kind, _UNKNOWN)
+            what = "reserved or padding" if section.parts else "unnamed"
+            yield _Item(f"({section.name}: {what})", "", unclaimed, unclaimed, index, section.kind, _UNKNOWN)

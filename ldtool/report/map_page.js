@@ -12,11 +12,14 @@ const grouped = new Intl.NumberFormat("en").format;
 
 const data = JSON.parse(byId("data").textContent);
 const sections = data.sections.map(([name, ...banks]) => ({ name, banks }));
+const libraries = [...new Set(data.owners.map(([library]) => library))];
+const hasNamesake = (path) => libraries.some((other) => other !== path && baseName(other) === baseName(path));
+const libraryNames = new Map(libraries.map((path) => [path, hasNamesake(path) ? path : baseName(path)]));
 const owners = data.owners.map(([library, file]) => ({
   library,
   file,
   path: library ? `${library}(${file})` : file,
-  label: library ? `${baseName(library)}(${baseName(file)})` : baseName(file),
+  label: library ? `${libraryNames.get(library)}(${baseName(file)})` : baseName(file),
 }));
 const items = data.items.map(([name, address, size, area, section, colour, owner]) => ({
   name,
@@ -58,7 +61,7 @@ function chosenItems() {
   );
 }
 
-const placeName = (key, level) => baseName(key) || (level ? "(no known file)" : "(the program)");
+const placeName = (key, level) => (level ? baseName(key) || "(no known file)" : libraryNames.get(key) || "(the program)");
 
 // Groups items into libraries at level 0 and files at level 1; at level 2 they stand alone.
 function nodesOf(members, level) {

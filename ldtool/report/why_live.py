@@ -8,7 +8,7 @@ from ldtool.diagnostics import did_you_mean
 from ldtool.elf import constants as c
 from ldtool.link.driver import Linked
 from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile, Symbol
-from ldtool.link.sections import InputSection
+from ldtool.link.sections import ALLOCATED, InputSection
 from ldtool.link.statements import Rule
 from ldtool.report.demangle import demangle
 from ldtool.report.gnu_symbols import speller
@@ -19,7 +19,7 @@ def explain_symbol(linked: Linked, wanted: str) -> str:
     """`wanted` may be mangled, demangled, or demangled without its parameters, and may name several symbols."""
     symbols = list(linked.layout.symbols.by_name.items())
     symbols += [(name, file.symbol(index)) for file in linked.inputs.files for index, name in sized_locals(file)]
-    found = [(name, symbol) for name, symbol in symbols if _answers_to(name, wanted)]
+    found = [(name, symbol) for name, symbol in symbols if _answers_to(name, symbol, wanted)]
     if not found:
         hint = did_you_mean(wanted, {demangle(name).partition("(")[0] for name, _ in symbols}, 0.8)
         return f"{wanted} is in none of the files that were linked" + (f"; {hint}" if hint else "")
@@ -27,10 +27,18 @@ def explain_symbol(linked: Linked, wanted: str) -> str:
     return "\n".join(line for name, symbol in found for line in tracer.explain(tracer.spell(name), symbol))
 
 
-def _answers_to(name: str, wanted: str) -> bool:
+def _answers_to(name: str, symbol: Symbol, wanted: str) -> bool:
     """The compiler adds a suffix to static variables inside functions, and to its copies of functions."""
     text = demangle(name)
-    return wanted in (name, text) or text.startswith((wanted + "(", wanted + "."))
+    is_copy = text.startswith(wanted + ".") and symbol.section is not None and symbol.section.traits & ALLOCATED
+    return wanted in (name, text) or text.startswith(wanted + "(") or bool(is_copy)
+
+
+def _is_in(symbol: Symbol, section: InputSection) -> bool:
+    """A script's alias ends up as an offset into an output section."""
+    if symbol.is_from_script and symbol.section and symbol.section.output is section.output:
+        return 0 <= symbol.vma - section.vma < section.size
+    return symbol.section is section
 
 
 class _Tracer:
@@ -41,7 +49,11 @@ class _Tracer:
     def explain(self, name: str, symbol: Symbol) -> list[str]:
         section = symbol.section
         if symbol.is_from_script:
-            return [f"{name} is defined by the linker script or the command line"]
+            lines = [f"{name} is defined by the linker script or the command line"]
+            if original := self._original_of(symbol):
+                lines[0] += f", as another name for {self.spell(original.name)}"
+                lines += self.explain(self.spell(original.name), original)
+            return lines
         if section is None or section.file.is_bitcode:
             return [f"{name} was removed or inlined by link-time optimisation" if section else f"{name} is not defined"]
         if section is ABSOLUTE_SECTION or (section.output and section is section.output.start):
@@ -59,6 +71,14 @@ class _Tracer:
             return [f"{subject} stays because", *self._chain(section, name)]
         cause = "the linker made it" if collects else "nothing is removed without --gc-sections"
         return [f"{subject} stays because {cause}", *self._archive_chain(section.file)]
+
+    def _original_of(self, alias: Symbol) -> Symbol | None:
+        output = alias.section.output if alias.section else None
+        for symbol in self.linked.layout.symbols.by_name.values():
+            is_near = symbol.section and symbol.section.output is output and symbol.size and not symbol.is_from_script
+            if is_near and (symbol.vma, symbol.type) == (alias.vma, alias.type):
+                return symbol
+        return None
 
     def _chain(self, section: InputSection, name: str) -> list[str]:
         lines = []
@@ -78,7 +98,7 @@ class _Tracer:
         layout = self.linked.layout
         names = [layout.plan.entry or "start", *layout.options.undefined, *layout.options.required]
         symbols = map(layout.symbols.get, names + layout.plan.names_in("EXTERN"))
-        return [self.spell(symbol.name) for symbol in symbols if symbol and symbol.section is section]
+        return [self.spell(symbol.name) for symbol in symbols if symbol and _is_in(symbol, section)]
 
     def _root_reason(self, section: InputSection, reason: str) -> str:
         rules = [r for r in section.output.body if isinstance(r, Rule)] if section.output and reason == "KEEP" else []
@@ -91,7 +111,7 @@ class _Tracer:
         # The object's own relocations, whose offsets agree with its symbols whatever has been relaxed since.
         for offset, _, index, _ in file.read_relocations(user) if user.relocation_table else ():
             target = file.symbol(index)
-            if target.section is section:
+            if _is_in(target, section):
                 used = target.name or file.symbol_name(index)
                 is_named = target.type != c.STT_SECTION and not used.startswith(".L")
                 return self._name_at(user, offset), self.spell(used) if is_named else "", "is used by"
