@@ -10,7 +10,7 @@ DEBIAN_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-
 .PHONY: demo test lint packages
 
 demo: .venv/installed
-	$(MAKE) --no-print-directory -C examples/hello demo
+	$(MAKE) --no-print-directory -C examples/hello run
 
 test: packages lint
 	$(BIN)/pytest -q -n auto

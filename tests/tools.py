@@ -29,3 +29,7 @@ def ldtool(*arguments, **options):
     result = run(LDTOOL, *arguments, **options)
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def assemble(path, text, cpu="cortex-m3"):
+    run(ARM + "as", f"-mcpu={cpu}", "-o", path, input=f".syntax unified\n{text}\n")

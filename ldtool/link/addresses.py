@@ -7,6 +7,7 @@ the assignments again, which settles symbols that refer to something later in th
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.expressions import FINAL, TRIAL, Evaluator, address_of
@@ -20,14 +21,21 @@ from ldtool.script.arithmetic import ALL_ONES
 Relaxer = Callable[[InputSection], None]
 
 
+class Misfit(NamedTuple):
+    """A section that left its region's cursor outside the region."""
+
+    output: OutputSection
+    region: Region
+    start: int
+    end: int
+
+
 class SizingWalk:
-    def __init__(
-        self, evaluator: Evaluator, checks: bool = False, is_first: bool = False, relax: Relaxer | None = None
-    ):
+    def __init__(self, evaluator: Evaluator, is_first: bool = False, relax: Relaxer | None = None) -> None:
         self.evaluator = evaluator
         self.plan = evaluator.plan
         self.options = self.plan.options
-        self.checks = checks
+        self.misfits: list[Misfit] = []
         self.is_first = is_first
         self.relax = relax
         self.dot = 0
@@ -77,15 +85,6 @@ class SizingWalk:
         default = self.plan.default_region
         if output.region is None or (output.region is default and output.traits & (ALLOCATED | LOADED)):
             output.region = next((region for region in self.plan.memory() if region.attracts(output.traits)), default)
-        is_homeless = output.region is default and self.plan.regions and output.occupies_memory
-        if is_homeless and self.is_first and self.checks and not output.is_ignored and not self.options.relocatable:
-            message = f"no memory region is given for {output.name}, and none has attributes that suit it"
-            hint = f"end it with `> {self.plan.memory()[0].name}`, or another region"
-            if output.is_orphan:
-                hint = f"no rule places {output.first_input}: add one to the script"
-            if self.options.check_sections:
-                raise LdtoolError(message, span=output.span, help=hint)
-            self.plan.report.warn(message, span=output.span, help=hint)
         return output.region
 
     def _fill(self, output: OutputSection) -> int:
@@ -205,15 +204,8 @@ class SizingWalk:
             self._check(output, load_region, output.lma)
 
     def _check(self, output: OutputSection, region: Region, start: int) -> None:
-        end = region.origin + region.length
-        if not self.checks or region.origin <= region.cursor <= end:
-            return
-        if output.address is not None and region is output.region:
-            message = f"{output.name}, at {start:#x} to {region.cursor:#x}, is not within region {region.name}"
-            self.plan.report.error(message, f"{region.name} is {region.origin:#x} to {end:#x}", span=output.span)
-        else:
-            region.overflowed_by = region.overflowed_by or output
-            region.excess = region.cursor - end
+        if not region.origin <= region.cursor <= region.origin + region.length:
+            self.misfits.append(Misfit(output, region, start, region.cursor))
 
 
 def carry_out(

@@ -81,6 +81,7 @@ class Evaluator:
         self._span: Span | None = None
         self._needs_symbols = False
         self._symbols_read: list[Symbol] = []
+        self._assigned: dict[Symbol, None] = {}
 
     def evaluate(
         self,
@@ -135,6 +136,7 @@ class Evaluator:
             value = (0, None)
         symbol.define(value[1] or section, value[0])
         symbol.is_from_script, symbol.walk = True, self.walk
+        self._assigned[symbol] = None
         statement.address = symbol.vma & ALL_ONES
         if node.hidden:
             symbol.hide()
@@ -146,6 +148,9 @@ class Evaluator:
                 symbol.other = symbol.other & ~3 | original.other & 3
             original.is_seen_outside_bitcode = True
         return symbol
+
+    def assigned_values(self) -> list[tuple[int, InputSection | None]]:
+        return [(symbol.value, symbol.section) for symbol in self._assigned]
 
     def _is_fresh_constant(self, symbol: Symbol) -> bool:
         return symbol.section is ABSOLUTE_SECTION and symbol.walk == self.walk

@@ -8,6 +8,7 @@ from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
 from ldtool.link.sections import ALLOCATED, ARRAY_TYPES, CODE, DEBUG, InputSection
 
+_FIRST_PROCESSOR_TYPE = 0x7000_0000
 _OSABI_WITH_RETAIN = (3, 9)  # GNU and FreeBSD
 
 # For each section that stays: the section that needs it, or a root's own reason.
@@ -19,17 +20,18 @@ class _Marker:
         self.reasons: Reasons = {}
         self.bounded = bounded
         self.followers: dict[InputSection, list[InputSection]] = {}  # such as a function's unwind table
+        self.takes_followers = False
         self.unwind_needs: dict[InputSection, list[int]] = {}  # the symbols that a function's .eh_frame entry names
         self.unwind_tables: set[InputSection] = set()
         for file in files:
             for section in file.sections:
-                if section.linked_to:
+                if section.linked_to and section.type >= _FIRST_PROCESSOR_TYPE:
                     self.followers.setdefault(section.linked_to, []).append(section)
                 elif section.name == ".eh_frame" and (needs := eh_frame.needs_by_function(section)) is not None:
                     self.unwind_tables.add(section)
                     self.unwind_needs |= needs
 
-    def mark(self, root: InputSection, reason: str, only: int = 0) -> None:
+    def mark(self, root: InputSection, reason: InputSection | str, only: int = 0) -> None:
         """`only` gives traits that a section must have to be followed."""
         reasons = self.reasons
         if root in reasons and not only:
@@ -44,7 +46,9 @@ class _Marker:
 
     def _needed_by(self, section: InputSection) -> list[InputSection]:
         file = section.file
-        needed = [*self.followers.get(section, ()), *(section.group.members if section.group else ())]
+        needed = list(section.group.members) if section.group else []
+        if self.takes_followers:
+            needed += self.followers.get(section, ())
         indexes = self.unwind_needs.get(section, [])
         if section.relocation_table and section not in self.unwind_tables:
             indexes = [*indexes, *file.referenced_indexes(section)]
@@ -60,7 +64,13 @@ class _Marker:
     def mark_descriptions(self, file: ObjectFile) -> None:
         """Debug information and the like stay with any of their file's code or data, and keep none of it alive."""
         reasons = self.reasons
-        if not any(s.traits & ALLOCATED and s.type != c.SHT_NOTE and s in reasons for s in file.sections):
+        has_live_contents = False
+        for section in file.sections:
+            if section in reasons:
+                has_live_contents |= bool(section.traits & ALLOCATED) and section.type != c.SHT_NOTE
+            elif section.linked_to in reasons and not section.is_discarded:
+                self.mark(section, section.linked_to or "")
+        if not has_live_contents:
             return
         for section in file.sections:
             if not section.traits & ALLOCATED and not section.group and not section.linked_to and _describes(section):
@@ -118,6 +128,12 @@ def collect_garbage(
                 marker.mark(section, reason)
     for file in files:
         marker.mark_descriptions(file)
+    # What only an unwind table needs is found last, as in GNU ld, and may so be kept without its debug information.
+    marker.takes_followers = True
+    for section, followers in marker.followers.items():
+        for follower in followers if section in marker.reasons else ():
+            if not follower.is_discarded:
+                marker.mark(follower, section)
     for file in files:
         for section in file.sections:
             if not (

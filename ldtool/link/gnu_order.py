@@ -8,6 +8,7 @@ Nothing else in ldtool knows any of this.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ldtool.link.sections import InputSection
@@ -44,8 +45,8 @@ def in_hash_order(wanted: Iterable[str], table: Iterable[str]) -> list[str]:
             buckets.setdefault(hashes[name] % size, []).append(name)
         if count == size * 3 // 4 + 1:
             moving, size, buckets = walk(), next(sizes, size), {}
-            for moved in moving:
-                buckets.setdefault(hashes[moved] % size, []).append(moved)
+            for value, run in groupby(moving, hashes.__getitem__):  # neighbours of equal hash keep their order
+                buckets.setdefault(value % size, []).extend(reversed(list(run)))
     return walk()
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ldtool.diagnostics import LdtoolError
-from ldtool.link.addresses import SizingWalk, assigning_walk
+from ldtool.link.addresses import Misfit, SizingWalk, assigning_walk
 from ldtool.link.eh_frame import UnwindTables
 from ldtool.link.expressions import ASSIGNING, FINAL, SIZING, TRIAL, DataSegment, Evaluator
 from ldtool.link.got import Got
@@ -52,6 +52,9 @@ class Layout:
         self.segment_slots: int | None = None  # how many program headers there is room for
         self.first_thread_section: OutputSection | None = None
         self.relaxation: Sequence[RelaxationPass] = ()  # a target's, set in its `before_layout`
+        self._misfits: list[Misfit] = []
+        self._outcome: object = None  # of the last walk
+        self._is_steady = False  # the last walk changed nothing, so another would not
         self.evaluator.measure_headers = self.header_size
 
     def present(self) -> list[OutputSection]:
@@ -75,7 +78,7 @@ class Layout:
         self._remove_empty_sections()
         if self.dynamic:
             self.dynamic.size_tables(self)
-        self._size(checks=not self.relaxation, is_first=True)
+        self._size(is_first=True)
         self.target.edit_layout(self)
 
     def finish(self) -> None:
@@ -116,13 +119,32 @@ class Layout:
                 )
                 output.is_ignored = output.is_removed and not output.defines_symbols and not output.end_of_overlay
 
-    def _size(self, checks: bool, is_first: bool = False, relax: Callable[[InputSection], None] | None = None) -> None:
+    def _size(self, is_first: bool = False, relax: Callable[[InputSection], None] | None = None) -> None:
         self.evaluator.stage = SIZING
         segment = self.evaluator.data_segment = DataSegment()
-        SizingWalk(self.evaluator, checks, is_first, relax).run()
+        walk = SizingWalk(self.evaluator, is_first, relax)
+        walk.run()
         if segment.would_save_a_page():
             segment.is_page_aligned = True
-            SizingWalk(self.evaluator, checks, False, relax).run()
+            walk = SizingWalk(self.evaluator, False, relax)
+            walk.run()
+        self._misfits = walk.misfits
+        outcome = [(o.vma, o.lma, o.size) for o in self.plan.sections], self.evaluator.assigned_values()
+        self._is_steady, self._outcome = outcome == self._outcome, outcome
+
+    def _walk_again(self) -> None:
+        if not self._is_steady:
+            assigning_walk(self.evaluator, ASSIGNING)
+            self._size()
+
+    def _report_misfits(self) -> None:
+        for output, region, start, end in self._misfits:
+            limit = region.origin + region.length
+            if output.address is not None and region is output.region:
+                message = f"{output.name}, at {start:#x} to {end:#x}, is not within region {region.name}"
+                self.report.error(message, f"{region.name} is {region.origin:#x} to {limit:#x}", span=output.span)
+            else:
+                region.overflowed_by, region.excess = region.overflowed_by or output, end - limit
 
     def _relax(self, shorten: RelaxationPass) -> None:
         wants_more = True
@@ -134,18 +156,22 @@ class Layout:
         while wants_more:
             wants_more = False
             assigning_walk(self.evaluator, ASSIGNING)
-            self._size(checks=False, relax=visit)
+            self._size(relax=visit)
 
     def settle(self, is_stale: bool = True) -> None:
         """Lays everything out again, until that changes neither the order of sections nor the headers' size."""
         for round_number in range(_MAX_ROUNDS):
+            self._is_steady &= not is_stale
             for shorten in self.relaxation:
                 self._relax(shorten)
-            if is_stale or self.relaxation:
-                assigning_walk(self.evaluator, ASSIGNING)
-                self._size(checks=True)
+            # As many walks as GNU ld makes: a script that refers forwards may get one step further with each.
+            if not (self.relaxation or self.options.relocatable):
+                self._walk_again()
+            if is_stale or not self.options.relocatable:
+                self._walk_again()
+            self._report_misfits()
             reordered = [output.name for output in self.plan.sections if self._follow_link_order(output)]
-            is_stale = bool(reordered)
+            is_stale = needs_round = bool(reordered)
             if not self.options.relocatable:
                 self.segments = plan_segments(self)
                 count, slots = len(self.segments), self.segment_slots
@@ -154,8 +180,9 @@ class Layout:
                     or count > slots
                     or (count < slots and round_number < _ROUNDS_IN_WHICH_HEADERS_MAY_SHRINK)
                 ):
-                    self.segment_slots, is_stale = count, True
-            if not is_stale:
+                    self.segment_slots, needs_round = count, True
+                    is_stale |= self.evaluator.uses_header_size
+            if not needs_round:
                 return
         what = f"the order within {reordered[0]}" if reordered else "the number of program headers"
         raise LdtoolError(f"the layout does not settle: {what} still changes after {_MAX_ROUNDS} rounds")

@@ -188,7 +188,7 @@ def add_build_id(style: str, files: list[ObjectFile]) -> InputSection | None:
     )
     note = owner.add_section(".note.gnu.build-id", c.SHT_NOTE, c.SHF_ALLOC, 4)
     note.traits &= ~CONTENTS  # as in GNU ld: so as an orphan it resembles nothing, and comes first
-    note.replace(pack("<III", 4, len(value), 3) + b"GNU\0" + value + bytes(-len(value) % 4))
+    note.replace(pack("<III", 4, len(value), 3) + b"GNU\0" + value)
     return note
 
 

@@ -60,6 +60,14 @@ class SecureGateways:
         veneers.layout.report.error(f"{mark.name} in {mark.file} marks a secure entry function, but {cause}")
         return None
 
-    def redirect_symbols(self) -> None:
+    def list_gateways(self, symbols: dict[str, Symbol]) -> None:
+        """Only the symbol table gives the gateway's address: secure code goes on calling the function itself."""
         for entry, veneer in zip(self._entries, self.veneers, strict=True):
-            entry.section, entry.value, entry.size = veneer.pool, veneer.offset, veneer.kind.size
+            listed = symbols[entry.name] = Symbol(entry.name).define(veneer.pool, veneer.offset)
+            listed.state, listed.file, listed.other = entry.state, entry.file, entry.other
+            listed.type, listed.size, listed.mode_bit = c.STT_FUNC, veneer.kind.size, 1
+
+    def behind(self, address: int) -> int:
+        """The function that a gateway at `address` leads to; any other address is left as it is."""
+        pairs = zip(self._entries, self.veneers, strict=True)
+        return next((entry.vma | 1 for entry, veneer in pairs if veneer.vma | 1 == address), address)

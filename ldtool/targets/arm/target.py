@@ -133,7 +133,7 @@ class Arm:
     def after_layout(self, layout: Layout) -> None:
         if self.veneers:
             self.veneers.build([detour.veneer for detour in self._detours], self._gateways.veneers)
-            self._gateways.redirect_symbols()
+            self._gateways.list_gateways(layout.symbols.by_name)
         for detour in self._detours:
             cortex_a8.redirect(detour)
         if self.plt:
@@ -157,7 +157,7 @@ class Arm:
         symbol = symbols.get(name or "")
         if name and not (symbol and symbol.is_defined):
             self.report.warn(f"cannot find the --thumb-entry symbol {name}")
-        return symbol.vma | 1 if symbol and symbol.is_defined else address
+        return symbol.vma | 1 if symbol and symbol.is_defined else self._gateways.behind(address)
 
     def section_header(self, output: OutputSection, type: int, flags: int) -> tuple[int, int]:
         if output.name.startswith((".ARM.exidx", ".gnu.linkonce.armexidx.")):

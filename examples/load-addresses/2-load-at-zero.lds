@@ -1,0 +1,1 @@
+SECTIONS { first 0x30000000 : AT(0) {a.o} }

@@ -1,0 +1,1 @@
+SECTIONS { first 0x30000000 : {a.o b.o} }

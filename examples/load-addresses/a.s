@@ -1,0 +1,2 @@
+	.text
+	.fill 256, 1, 0xAA

@@ -1,0 +1,2 @@
+	.text
+	.fill 512, 1, 0xBB
