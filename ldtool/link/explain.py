@@ -16,7 +16,7 @@ from ldtool.link.relocating import Problem
 from ldtool.link.sections import ALLOCATED, CODE, DISCARD, InputSection
 
 if TYPE_CHECKING:
-    from ldtool.elf.debug_info import DebugInfo
+    from ldtool.elf.declarations import Declarations
 
 _PLACES_SHOWN = 3
 _MESSAGES_SHOWN = 20
@@ -30,21 +30,20 @@ class _Explainer:
         self.options, self.report = layout.options, layout.report
 
     @cached_property
-    def debug_info(self) -> DebugInfo:
-        from ldtool.elf.debug_info import DebugInfo
+    def debug_info(self) -> Declarations:
+        from ldtool.elf.declarations import Declarations
 
-        return DebugInfo(ElfFile("the output", bytes(self.image)))
+        return Declarations(ElfFile("the output", bytes(self.image)))
 
     def source_line(self, section: InputSection, offset: int, name: str) -> str:
         """It comes from the output, which is complete even though the link has failed."""
         units = [other for other in section.file.sections if other.name == ".debug_info" and other.output]
         if not units or not section.output or self.options.relocatable:
             return ""
-        line = (
-            self.debug_info.line_at(section.vma + offset, range(section.vma, section.vma + section.size))
-            if section.traits & CODE
-            else None
-        )
+        if section.traits & CODE:
+            line = self.debug_info.line_at(section.vma + offset, range(section.vma, section.vma + section.size))
+        else:
+            line = self.debug_info.variable_line(units[0].offset, name)
         return str(line or "")
 
     def place(self, section: InputSection, offset: int) -> str:

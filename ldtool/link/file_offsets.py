@@ -34,9 +34,12 @@ class FileLayout:
                 self._place_alone(output)
         self.segments = [placed.get(plan) or self._describe(plan) for plan in plans]
         if self.size > MAX_FILE_SIZE:
-            last = max(layout.present(), key=lambda output: output.file_offset + output.size * is_stored(output))
+            stored = sorted(filter(is_stored, layout.present()), key=lambda output: output.file_offset)
+            last = next(
+                output for output in stored if output.file_offset + output.size > MAX_FILE_SIZE or output is stored[-1]
+            )
             message = f"the output would be {self.size:,} bytes, and the limit is {MAX_FILE_SIZE:,}"
-            raise LdtoolError(message, f"{last.name} ends there, with {last.size:,} bytes", span=last.span)
+            raise LdtoolError(message, f"{last.name} has {last.size:,} bytes, at {last.lma:#x}", span=last.span)
 
     def _place_segment(self, plan: SegmentPlan) -> Segment:
         sections = in_load_order(plan.sections)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.sections import ALLOCATED, InputSection
@@ -92,6 +93,9 @@ class Got:
     def finish(self) -> None:
         if not self.table or not self.plt_table:
             return
+        if self.entries and self.table.is_discarded:
+            hint = "place .got and .got.plt in an output section, or compile without -fPIC"
+            raise LdtoolError("the script discards .got, but position-independent code needs it", help=hint)
         dynamic = self.symbols.get("_DYNAMIC") if self.symbols.options.pie else None
         words, plt_words = self.target.got_headers(dynamic.vma if dynamic else 0)
         for symbol, entry in self.entries:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Literal
 
 from ldtool.elf import constants as c
@@ -109,16 +110,20 @@ class Bitcode:
         reader = self.reader
         statements = [s for s in reader.plan.statements if isinstance(s, Load | LoadGroup)]
         loads = [load for load in loads_in(statements) if load in reader.files_of]
-        counts = {load: len(reader.files_of[load]) for load in loads}
+        count = len(reader.files)
         holds_anchor = [any(anchor in reader.files_of[load] for load in loads_in([s])) for s in statements]
         for statement in statements[holds_anchor.index(True) if True in holds_anchor else 0 :]:
             reader.read(statement)
-        previous = order[0]
-        for load in loads:
-            earlier, fresh = reader.files_of[load][: counts[load]], reader.files_of[load][counts[load] :]
-            if fresh:
-                at = order.index(earlier[-1] if earlier else previous) + 1
-                while not earlier and at < len(order) and order[at].archive:
-                    at += 1
-                order[at:at] = fresh
-            previous = (reader.files_of[load] or [previous])[-1]
+        # Each run of new members follows what its archive gave on the first visit; a group's later rounds do not count.
+        tails = reader.last_on_first_visit
+        position_of = {file: position for position, load in enumerate(loads) for file in reader.files_of[load]}
+        for position, run in groupby(reader.files[count:], lambda file: position_of.get(file, len(loads) - 1)):
+            load = loads[position]
+            previous = next(
+                (tails[earlier] for earlier in reversed(loads[: position + 1]) if earlier in tails), order[0]
+            )
+            at = order.index(previous) + 1
+            while load not in tails and at < len(order) and order[at].archive:
+                at += 1
+            order[at:at] = members = list(run)
+            tails[load] = members[-1]

@@ -55,6 +55,7 @@ class Reader:
         self.files: list[ObjectFile] = []  # in the order read
         self.file_order = self.files  # as wildcards meet them, which differs only after LTO
         self.files_of: dict[Load, list[ObjectFile]] = {}
+        self.last_on_first_visit: dict[Load, ObjectFile] = {}
         self.pulled: list[tuple[ObjectFile, Symbol | None, ObjectFile | None]] = []  # a member, for what, by whom
         self.reference_warnings: dict[str, str] = {}  # by symbol, from .gnu.warning sections
         self.bitcode: Bitcode | None = None
@@ -142,6 +143,8 @@ class Reader:
             self._add(self._open_object(member, "", load.just_symbols), member, load)
         else:
             self._read_script(load, bytes(data[:4096]))
+        if is_first_time and self.files_of[load]:
+            self.last_on_first_visit[load] = self.files_of[load][-1]
 
     def _read_script(self, load: Load, start: bytes) -> None:
         if 0 in start:

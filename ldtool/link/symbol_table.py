@@ -52,6 +52,8 @@ class OutputSymbols:
             return not symbol.section.is_discarded
         if symbol.state == MENTIONED or (symbol.file and symbol.file.is_bitcode):
             return False
+        if symbol.file and self.wanted is None and symbol.state != COMMON:
+            return False  # no relocation is left to need it
         return symbol.is_used or not self.options.gc_sections
 
     def _place(self, section: InputSection, address: int, kind: int) -> tuple[int, int]:

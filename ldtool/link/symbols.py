@@ -70,6 +70,8 @@ class SymbolTable:
                 self._add_definition(symbol, file, row, section, WEAK if binding == c.STB_WEAK else DEFINED)
             else:
                 state = WEAK_UNDEFINED if binding == c.STB_WEAK else UNDEFINED
+                if symbol.section is None and not symbol.type:
+                    symbol.type = row[3] & 15  # -r must pass on that a reference is thread-local
                 if symbol.state < state:
                     symbol.state, symbol.file = state, file
                     if state == UNDEFINED:
