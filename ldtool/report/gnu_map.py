@@ -64,6 +64,16 @@ def _mentions(node: object, name: str) -> bool:
     return isinstance(node, tuple) and any(_mentions(part, name) for part in node)
 
 
+def _sorted_by(key: str, rule: syntax.InputRule) -> syntax.InputRule:
+    """A rule as --sort-section makes it."""
+    open_to_sorting = {(), ("name",), ("alignment",)} - {(key,)} if key else set()
+    patterns = [
+        p._replace(sort=(*p.sort, key)) if p.sort in open_to_sorting and p.glob not in (".init", ".fini") else p
+        for p in rule.sections
+    ]
+    return rule._replace(sections=tuple(patterns))
+
+
 def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
     """GNU's accident: a merged section that is left with nothing is listed with its old size or, if it brought a
     string that became another's tail, with the size of the section before it."""
@@ -219,7 +229,9 @@ class _Map:
             match statement:
                 case Rule():
                     if statement.script:
-                        self.lines.append(" " + format_rule(statement.script))
+                        self.lines.append(
+                            " " + format_rule(_sorted_by(self.layout.options.sort_section, statement.script))
+                        )
                     self._list_inputs(output, statement.sections)
                 case Assign() | Check():
                     self._list_assignment(statement, output.start)

@@ -56,8 +56,10 @@ def _parts(output: OutputSection, mask: int) -> list[Part]:
     start = output.vma & mask
     parts = [Part("input", s.name, start + s.offset, s.size, *_origin(s)) for s in output.inputs()]
     parts += [Part("data", d.script.keyword, start + d.offset, d.size) for d in output.body if isinstance(d, Datum)]
-    parts += [Part("hole", "", start + offset, size) for offset, size, _ in output.gaps]
-    return sorted((part for part in parts if part.size), key=lambda part: part.vma)
+    parts = sorted((part for part in parts if part.size), key=lambda part: part.vma)
+    ends, starts = [start, *(p.vma + p.size for p in parts)], [*(p.vma for p in parts), start + output.size]
+    parts += [Part("hole", "", end, resumes - end) for end, resumes in zip(ends, starts, strict=True) if resumes > end]
+    return sorted(parts, key=lambda part: part.vma)
 
 
 def _in_bank_segments(outputs: list[OutputSection], sections: list[Section]) -> list[Section]:

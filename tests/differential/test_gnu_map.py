@@ -100,6 +100,7 @@ def assert_same(prefix, folder, arguments):
         "--gc-sections --start-group -L. -lparts --end-group --defsym stack_size=0x800",
         "--whole-archive libparts.a --no-whole-archive --section-start=.rodata=0x4000",
         "-u deeper ./libs.ld --gc-sections --no-print-map-discarded --wrap twice --sort-common",
+        "libparts.a --sort-section=alignment",
     ],
 )
 def test_a_script_with_everything(built, extra):

@@ -98,6 +98,14 @@ def test_parts_tile_their_section(document):
     assert (parts[-1]["library"], parts[-1]["file"]) == ("libsum.a", "mix.o")
 
 
+def test_room_reserved_before_an_orphan_is_a_hole(tmp_path):
+    (tmp_path / "a.lds").write_text("SECTIONS { .data : { . += 6; } }")
+    run(ARM + "as", "-o", "a.o", input=".data\n.align 2\n.word 1\n", cwd=tmp_path)
+    ldtool("link", "-T", "a.lds", "a.o", "--map=a.json", cwd=tmp_path)
+    parts = named(json.loads((tmp_path / "a.json").read_text())["sections"])[".data"]["parts"]
+    assert [(part["kind"], part["size"]) for part in parts] == [("hole", 8), ("input", 4)]
+
+
 def test_a_stripped_link_still_has_its_symbols(firmware, document):
     assert map_of(firmware, "-s")["symbols"] == document["symbols"]
     symbols = {symbol["demangled"]: symbol for symbol in document["symbols"]}
