@@ -19,6 +19,7 @@ def run(arguments: list[str]) -> int:
             return 0
     from ldtool.api.link import run_link
 
+    options.may_fork = True
     report = Report(options)
     try:
         run_link(options, report)

@@ -49,6 +49,27 @@ class Symbol(NamedTuple):
     section: int  # a section's number, SHN_UNDEF, ABSOLUTE or COMMON
 
 
+class SymbolColumns:
+    """A symbol table as a list for each field, which is far quicker to make than a record for each symbol."""
+
+    def __init__(self, table: memoryview, bits: int) -> None:
+        size, kind = (16, 12) if bits == 32 else (24, 4)
+        words = table.cast("I") if bits == 32 else table.cast("Q")
+        step = size // words.itemsize
+        self.names: list[int] = table.cast("I")[:: size // 4].tolist()
+        self.values: list[int] = words[1::step].tolist()
+        self.sizes: list[int] = words[2::step].tolist()
+        self.infos = bytes(table[kind::size])
+        self.others = bytes(table[kind + 1 :: size])
+        self.sections: list[int] = table.cast("H")[kind // 2 + 1 :: size // 2].tolist()  # as in `Symbol.section`
+
+    def row(self, i: int) -> SymbolRow:
+        return self.names[i], self.values[i], self.sizes[i], self.infos[i], self.others[i], self.sections[i]
+
+    def rows(self, start: int = 0) -> list[SymbolRow]:
+        return [self.row(index) for index in range(start, len(self.names))]
+
+
 def is_elf(data: bytes | memoryview) -> bool:
     return data[:4] == MAGIC
 
@@ -68,7 +89,9 @@ class ElfFile:
             raise self.damaged("its class is neither 32 nor 64 bits, little-endian")
         self.width = ELF32 if kind[0] == 1 else ELF64
         self.header = FileHeader(*self.width.header.unpack(self._slice(0, self.width.header.size, "the header")))
+        self._extended_indexes: memoryview | None = None
         self.section_headers = headers = self._read_section_headers()
+        self._types = [header.type for header in headers]
         self.section_names = [""] * len(headers)
         if headers and self.header.names_index:
             names = headers[0].link if self.header.names_index == c.SHN_XINDEX else self.header.names_index
@@ -153,20 +176,23 @@ class ElfFile:
 
     def find_type(self, section_type: int) -> int:
         """The number of the first section of a type, or 0."""
-        return next((number for number, header in enumerate(self.section_headers) if header[1] == section_type), 0)
+        return self._types.index(section_type) if section_type in self._types else 0
 
-    def symbol_rows(self, number: int, start: int = 0, stop: int | None = None) -> list[SymbolRow]:
-        """Part of symbol table `number`, with section indexes as in `Symbol.section`."""
-        size = self.width.symbol.size
-        rows = self.width.unpack_symbols(self.table(number, size)[start * size : None if stop is None else stop * size])
-        for index in [index for index, row in enumerate(rows) if row[5] >= c.SHN_LORESERVE]:
-            row = rows[index]
-            section = self._extended_index(start + index) if row[5] == c.SHN_XINDEX else row[5] - 0x10000
-            rows[index] = (*row[:5], section)
-        return rows
+    def symbol_columns(self, number: int) -> SymbolColumns:
+        """Symbol table `number`, or an empty table for 0."""
+        columns = SymbolColumns(
+            self.table(number, self.width.symbol.size) if number else self.data[:0], self.width.bits
+        )
+        numbers = columns.sections
+        for index in range(len(numbers)):
+            if numbers[index] == c.SHN_XINDEX:
+                numbers[index] = self._extended_index(index)
+            elif numbers[index] >= c.SHN_LORESERVE:
+                numbers[index] -= 0x10000
+        return columns
 
     def _extended_index(self, symbol: int) -> int:
-        if not hasattr(self, "_extended_indexes"):
+        if self._extended_indexes is None:
             self._extended_indexes = self.table(self.find_type(c.SHT_SYMTAB_SHNDX), 4).cast("I")
         if symbol >= len(self._extended_indexes):
             raise self.damaged(f"symbol {symbol} has no entry in the extended section index table")
@@ -177,7 +203,7 @@ class ElfFile:
         number = self.find_type(section_type)
         if not number:
             return []
-        rows = self.symbol_rows(number)
+        rows = self.symbol_columns(number).rows()
         names = self.strings(self.section_headers[number].link, [row[0] for row in rows])
         return [
             Symbol(name, value, size, info & 15, info >> 4, other, section)

@@ -88,10 +88,6 @@ class Width:
     def pack_words(self, words: list[int]) -> bytes:
         return pack(f"<{len(words)}{self.word_code}", *[word & self.mask for word in words])
 
-    def unpack_symbols(self, table: bytes | memoryview) -> list[SymbolRow]:
-        rows = self.symbol.iter_unpack(table)
-        return list(rows if self.bits == 32 else map(itemgetter(0, 4, 5, 1, 2, 3), rows))
-
     def pack_symbols(self, rows: list[SymbolRow]) -> bytes:
         pack = self.symbol.pack
         return b"".join([pack(*row) for row in (rows if self.bits == 32 else map(itemgetter(0, 3, 4, 5, 1, 2), rows))])

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldtool.diagnostics import LdtoolError
+from ldtool.elf.constants import SHT_NOBITS
 from ldtool.link import provided, verify
 from ldtool.link.addresses import assigning_walk
+from ldtool.link.descriptions import Descriptions
 from ldtool.link.eh_frame import UnwindTables
 from ldtool.link.expressions import READING, TRIAL, Evaluator, address_of
 from ldtool.link.extension import Extension
-from ldtool.link.file_offsets import FileLayout
+from ldtool.link.file_offsets import FileLayout, is_stored
 from ldtool.link.garbage import Reasons, collect_garbage
 from ldtool.link.got import Got
 from ldtool.link.layout import Layout
@@ -23,10 +25,10 @@ from ldtool.link.output import OutputFile, add_build_id, stamp_build_id
 from ldtool.link.placement import Placer, apply_inserts, discard_followers, mark_kept
 from ldtool.link.plan import Plan
 from ldtool.link.reading import Reader
-from ldtool.link.relocating import Problem, Relocator
+from ldtool.link.relocating import Relocator
 from ldtool.link.report import Report
 from ldtool.link.search import Finder, Machine
-from ldtool.link.sections import READ_ONLY
+from ldtool.link.sections import ALLOCATED, READ_ONLY
 from ldtool.link.symbols import SymbolTable
 from ldtool.link.target import Attributes, Target
 from ldtool.link.wildcards import SectionIndex
@@ -183,20 +185,30 @@ def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
     layout.got.finish()
     layout.unwind.finish()
     image = bytearray(places.size)
-    problems: list[Problem] = []
+    relocator = Relocator(layout, inputs.reference_warnings)
+    problems = relocator.problems
     file = OutputFile(layout, places, image, problems)
     if layout.dynamic:
         layout.dynamic.finish(layout)
 
-    relocator = Relocator(layout, image, inputs.reference_warnings, problems)
-    for output in layout.present():
-        if output is summary:
-            relocator.write_bytes(output, attributes.contents)
-        else:
-            relocator.write(output)
-    relocator.close()
+    stored = [output for output in layout.present() if is_stored(output) and output.size and output is not summary]
+    sections = [section for output in stored for section in output.inputs() if section.type != SHT_NOBITS]
+    is_partial = layout.options.relocatable
+    descriptions = Descriptions(
+        relocator, [s for s in sections if not (s.traits & ALLOCATED or is_partial)], len(image)
+    )
+    with memoryview(image) as view:
+        for output in stored:
+            relocator.write_script_bytes(output, view)
+        for section in sections:
+            if section.traits & ALLOCATED or is_partial:
+                relocator.write(section, view)
+        if summary and is_stored(summary):
+            view[summary.file_offset : summary.file_offset + summary.size] = attributes.contents
+        symbols = file.list_symbols()
+        descriptions.finish(view)
     problems += verify.forbidden_references(layout)
-    file.finish(provided.entry_point(layout), attributes.flags)
+    file.finish(symbols, provided.entry_point(layout), attributes.flags)
     if problems or layout.symbols.duplicates:
         from ldtool.link.explain import explain
 

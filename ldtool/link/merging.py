@@ -8,9 +8,6 @@ the input section that first supplied it, and files count in the order in which 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable
-from functools import cached_property
-from itertools import accumulate
 
 from ldtool.elf import constants as c
 from ldtool.link.objects import ObjectFile
@@ -32,11 +29,11 @@ class MergedSection(Edit):
             self.pieces = data.removesuffix(b"\0").split(b"\0")
         else:
             self.pieces = _wide_strings(data, width)
-
-    @cached_property
-    def starts(self) -> list[int]:
-        terminator = len(self.pool.terminator)
-        return list(accumulate([len(piece) + terminator for piece in self.pieces], initial=0))
+        terminator, start = len(pool.terminator), 0
+        self.starts = [0]
+        for piece in self.pieces:
+            start += len(piece) + terminator
+            self.starts.append(start)
 
     def locate(self, offset: int) -> tuple[InputSection, int]:
         if not 0 <= offset < self.section.original_size:
@@ -53,20 +50,13 @@ class MergedSection(Edit):
         section, offset = self.locate(offset)
         return section.vma + offset
 
-    def locator(self) -> Callable[[int], int]:
-        bases, homes = self.pool.bases, map(self.pool.homes.get, self.pieces)
-        table = _PieceAddresses({at: bases[h[0]] + h[1] for at, h in zip(self.starts, homes, strict=False) if h})
-        table.otherwise = self.address
-        return table.__getitem__
-
-
-class _PieceAddresses(dict[int, int]):
-    """Nearly every reference is to the start of a piece."""
-
-    otherwise: Callable[[int], int]
-
-    def __missing__(self, offset: int) -> int:
-        return self.otherwise(offset)
+    def piece_addresses(self) -> dict[int, int]:
+        """By offset in the object file. Nearly every reference is to the start of a piece."""
+        homes, addresses = self.pool.homes, {}
+        for index, piece in enumerate(self.pieces):
+            if home := homes.get(piece):
+                addresses[self.starts[index]] = home[0].vma + home[1]
+        return addresses
 
 
 def _wide_strings(data: bytes, width: int) -> list[bytes]:
@@ -88,11 +78,6 @@ class _Pool:
         self.members: list[MergedSection] = []
         self.homes: dict[bytes, tuple[InputSection, int]] = {}
 
-    @cached_property
-    def bases(self) -> dict[InputSection, int]:
-        """The members' final addresses."""
-        return {member.section: member.section.vma for member in self.members}
-
     def merge(self) -> None:
         if self.shares_tails or self.align > self.entry_size:
             self._merge_carefully()
@@ -100,11 +85,12 @@ class _Pool:
         homes, terminator = self.homes, self.terminator
         for member in self.members:
             section = member.section
-            fresh = [piece for piece in dict.fromkeys(member.pieces) if piece not in homes]
-            offset = 0
-            for piece in fresh:
-                homes[piece] = section, offset
-                offset += len(piece) + len(terminator)
+            fresh, offset = [], 0
+            for piece in member.pieces:
+                if piece not in homes:
+                    homes[piece] = section, offset
+                    offset += len(piece) + len(terminator)
+                    fresh.append(piece)
             self._store(section, terminator.join([*fresh, b""]))
 
     def _merge_carefully(self) -> None:

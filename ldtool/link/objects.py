@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import repeat
 from typing import Final
 
 from ldtool.diagnostics import LdtoolError, Span
 from ldtool.elf import constants as c
-from ldtool.elf.file import ABSOLUTE, ElfFile
+from ldtool.elf.file import ABSOLUTE, ElfFile, SymbolColumns
 from ldtool.elf.structs import SymbolRow
 from ldtool.link.sections import DEBUG, Group, InputSection, OutputSection, Relocation
 from ldtool.script import syntax
@@ -22,7 +19,8 @@ WEAK: Final = 3
 COMMON: Final = 4
 DEFINED: Final = 5
 
-_TABLE_TYPES = frozenset({c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX, c.SHT_REL, c.SHT_RELA})
+_NO_SYMBOLS: Final = SymbolColumns(memoryview(b""), 32)
+_TABLE_TYPES: Final = frozenset({c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX, c.SHT_REL, c.SHT_RELA})
 
 
 class Symbol:
@@ -90,6 +88,8 @@ class ObjectFile:
         self.first_section_id = 0  # see gnu_order
         self.is_bitcode = False  # claimed by the LTO plugin
         self.gives_only_symbols = False
+        self.columns = _NO_SYMBOLS
+        self._rows: list[SymbolRow] | None = None
         if elf:
             self._read_sections(elf)
 
@@ -112,8 +112,8 @@ class ObjectFile:
         ]
         self.sections = [section for section in numbered if section]
         if table:
-            count = len(elf.table(self.symbol_table, elf.width.symbol.size)) // elf.width.symbol.size
-            self.first_global = min(table.info, count)
+            self.columns = elf.symbol_columns(self.symbol_table)
+            self.first_global = min(table.info, len(self.columns.names))
             self.symbols = [None] * self.first_global
         if elf.header.type != c.ET_REL:
             return
@@ -138,7 +138,7 @@ class ObjectFile:
 
     def _read_group(self, elf: ElfFile, number: int) -> None:
         words, index = elf.table(number, 4).cast("I"), elf.section_headers[number].info
-        if not words or index >= len(self.rows):
+        if not words or index >= len(self.columns.names):
             raise self.damaged(f"section group {number} is empty or has no signature")
         group = Group(self.section(number), self.symbol_name(index), index, bool(words[0] & c.GRP_COMDAT))
         for member in words[1:]:
@@ -163,9 +163,14 @@ class ObjectFile:
         self.sections.append(section)
         return section
 
-    @cached_property
+    @property
     def rows(self) -> list[SymbolRow]:
-        return self.elf.symbol_rows(self.symbol_table) if self.elf and self.symbol_table else []
+        if self._rows is None:
+            self._rows = self.columns.rows()
+        return self._rows
+
+    def global_rows(self) -> list[SymbolRow]:
+        return self.columns.rows(self.first_global)
 
     def names(self, rows: list[SymbolRow]) -> list[str]:
         if not self.elf or not rows:
@@ -179,9 +184,9 @@ class ObjectFile:
 
     def symbol_name(self, index: int) -> str:
         """The name as the file has it; a section symbol goes by its section's."""
-        if index >= len(self.rows):
+        if index >= len(self.columns.names):
             return self.symbol(index).name
-        row = self.rows[index]
+        row = self.columns.row(index)
         return self.section(row[5]).name if row[3] & 15 == c.STT_SECTION and row[5] else self.names([row])[0]
 
     def symbol(self, index: int) -> Symbol:
@@ -192,7 +197,7 @@ class ObjectFile:
         if symbol is None:
             symbol = self.symbols[index] = Symbol("")
             symbol.is_local = True
-            row = self.rows[index] if index else (0, 0, 0, 0, 0, ABSOLUTE)
+            row = self.columns.row(index) if index else (0, 0, 0, 0, 0, ABSOLUTE)
             if row[5] == c.SHN_UNDEF:
                 symbol.state = UNDEFINED
             else:
@@ -224,16 +229,24 @@ class ObjectFile:
         table = self.elf.table(section.relocation_table, step * width.word_size)
         return table.cast("I") if width.bits == 32 else table.cast("Q"), step
 
-    def raw_relocations(self, section: InputSection) -> Iterator[tuple[int, int, int]]:
-        """Offset, info and addend."""
+    def relocation_count(self, section: InputSection) -> int:
+        header = self.elf.section_headers[section.relocation_table] if self.elf and section.relocation_table else None
+        return header.size // (header.entry_size or 8) if header else 0
+
+    def relocation_columns(self, section: InputSection) -> tuple[list[int], list[int], list[int]]:
+        """Offsets, infos and addends."""
         words, step = self.relocation_words(section)
+        offsets: list[int] = words[::step].tolist()
+        if step == 2:
+            return offsets, words[1::2].tolist(), [0] * len(offsets)
         signed = words.cast("B").cast("i") if words.itemsize == 4 else words.cast("B").cast("q")
-        return zip(words[::step], words[1::step], signed[2::3] if step == 3 else repeat(0), strict=False)
+        return offsets, words[1::3].tolist(), signed[2::3].tolist()
 
     def read_relocations(self, section: InputSection) -> list[Relocation]:
         assert self.elf
         shift = self.elf.width.symbol_shift
-        return [(offset, info & 255, info >> shift, addend) for offset, info, addend in self.raw_relocations(section)]
+        offsets, infos, addends = self.relocation_columns(section)
+        return [(offsets[i], infos[i] & 255, infos[i] >> shift, addends[i]) for i in range(len(offsets))]
 
     def referenced_indexes(self, section: InputSection) -> set[int]:
         """The symbols that a section's relocations name."""
@@ -241,7 +254,7 @@ class ObjectFile:
             return {relocation[2] for relocation in section.relocations()}
         words, step = self.relocation_words(section)
         shift = self.elf.width.symbol_shift
-        return {info >> shift for info in words[1::step]}
+        return {info >> shift for info in words[1::step].tolist()}
 
     def relocation_types(self, section: InputSection) -> set[int]:
         if section.has_decoded_relocations or not self.elf or not section.relocation_table:

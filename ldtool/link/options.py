@@ -124,5 +124,6 @@ class LinkOptions:
         self.dependency_file: str | None = None
         self.demangle = True
         self.verbose = False
+        self.may_fork = False  # set by the command, whose process is its own
         self.show = ""  # "help" or "version" to print that and stop; "banner" for -v, which links too
         self.warnings: list[Finding] = []  # about the command line itself

@@ -49,17 +49,20 @@ class OutputFile:
         self.outputs = sorted(layout.present(), key=lambda output: output.type != c.SHT_GROUP)  # groups come first
         self._number(self.outputs)
 
-    def finish(self, entry: int, flags: int) -> None:
+    def list_symbols(self) -> OutputSymbols | None:
+        if self.emits:
+            from ldtool.link.emitted import locals_in_use
+
+            return OutputSymbols(self.layout, locals_in_use(self.layout))
+        return None if self.options.strip == "all" else OutputSymbols(self.layout, None)
+
+    def finish(self, symbols: OutputSymbols | None, entry: int, flags: int) -> None:
         outputs = self.outputs
         self.headers = {output.number: self._header(output) for output in outputs}
-        if self.emits:
-            from ldtool.link import emitted
-
-            symbols = OutputSymbols(self.layout, emitted.locals_in_use(self.layout))
+        if symbols and self.emits:
             self._add_relocations(outputs, symbols, len(outputs) + len(self.tables) + 1)
+        if symbols:
             self._add_symbols(symbols)
-        elif self.options.strip != "all":
-            self._add_symbols(OutputSymbols(self.layout, None))
         if self.options.compress_debug:
             self._compress(
                 [output for output in outputs if output.traits & DEBUG and output.name.startswith(".debug_")]

@@ -248,7 +248,7 @@ class Reader:
         self.files_of[load].append(file)
         if file.is_bitcode:
             return
-        rows = file.rows[file.first_global :]
+        rows = file.global_rows()
         if file.gives_only_symbols and elf:
             file.sections, file.groups = [], []
             bases = [header.vma if elf.header.type == c.ET_REL else 0 for header in elf.section_headers]
@@ -269,7 +269,7 @@ class Reader:
             return False
         if self.options.plugin:
             return not self.symbols.replaces_bitcode
-        if not file.elf or "__gnu_lto_slim" in file.names(file.rows[file.first_global :]):
+        if not file.elf or "__gnu_lto_slim" in file.names(file.global_rows()):
             hint = "link through the compiler, with -flto, or compile without -flto"
             raise LdtoolError(f"{file} holds only LTO bitcode, and no -plugin was given to compile it", help=hint)
         return False
@@ -334,7 +334,7 @@ class Reader:
 
 def _defines_data(file: ObjectFile | None, name: str) -> bool:
     """Only a real variable takes the place of a common one."""
-    rows = file.rows[file.first_global :] if file else []
+    rows = file.global_rows() if file else []
     return file is not None and any(
         other == name
         and row[3] >> 4 == c.STB_GLOBAL

@@ -48,7 +48,7 @@ class Finder:
             name = name[1:] if name.startswith(":") else f"lib{name}.a"
         else:
             if load.span and not os.path.isabs(name) and load.span.path in self.opened:
-                yield os.path.join(os.path.dirname(load.span.path), name)
+                yield os.path.join(os.path.dirname(load.span.path) or ".", name)
             yield name
         if load.is_library or (load.span and not os.path.isabs(name)):
             yield from (f"{folder}/{name}" for folder in self.search_paths())

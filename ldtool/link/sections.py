@@ -6,7 +6,6 @@ can be both code and data. So each section also has traits, and an output sectio
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import Span
@@ -86,10 +85,6 @@ class Edit:
         """The run address of what was at `offset` in the object file."""
         raise AssertionError("each kind of edit has its own")
 
-    def locator(self) -> Callable[[int], int]:
-        """`address`, made quick for many calls. Nothing may move after this."""
-        return self.address
-
     def size(self, offset: int, size: int) -> int:
         """What is left of a symbol's size."""
         return size
@@ -141,6 +136,10 @@ class InputSection:
     @property
     def lma(self) -> int:
         return self.output.lma + self.offset if self.output else 0
+
+    @property
+    def file_offset(self) -> int:
+        return self.output.file_offset + self.offset if self.output else 0
 
     @property
     def declared_type(self) -> int:

@@ -46,12 +46,14 @@ class Region:
 class SectionStatement:
     """Anything that can stand in an output section's braces."""
 
-    sections: Sequence[InputSection] = ()
-    offset = 0  # of dot in its output section, when the statement is reached
+    def __init__(self) -> None:
+        self.sections: list[InputSection] = []  # only a rule has any
+        self.offset = 0  # of dot in its output section, when the statement is reached
 
 
 class Assign(SectionStatement):
     def __init__(self, script: syntax.Assignment) -> None:
+        super().__init__()
         self.script = script
         self.is_active = not script.provide  # a PROVIDE becomes active, for good, once something needs it
         self.address: int | None = None  # what it last gave
@@ -59,6 +61,7 @@ class Assign(SectionStatement):
 
 class Check(SectionStatement):
     def __init__(self, script: syntax.Assert) -> None:
+        super().__init__()
         self.script = script
 
 
@@ -66,12 +69,13 @@ class Rule(SectionStatement):
     """Input sections: those that a pattern took, or, with no `script`, orphans."""
 
     def __init__(self, script: syntax.InputRule | None) -> None:
+        super().__init__()
         self.script = script
-        self.sections: list[InputSection] = []
 
 
 class Datum(SectionStatement):
     def __init__(self, script: syntax.Data) -> None:
+        super().__init__()
         self.script = script
         self.size = {"BYTE": 1, "SHORT": 2, "LONG": 4, "QUAD": 8, "SQUAD": 8}[script.keyword]
         self.value = 0
@@ -79,6 +83,7 @@ class Datum(SectionStatement):
 
 class SetFill(SectionStatement):
     def __init__(self, script: syntax.Fill) -> None:
+        super().__init__()
         self.script = script
         self.pattern = b""
 

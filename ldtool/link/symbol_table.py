@@ -94,11 +94,13 @@ class OutputSymbols:
         ]
         # Code that the linker may shorten keeps every label: most symbols are those, so they go before any is decoded.
         names = file.name_table() if discard == "temporary" and not wanted else b""
+        table, count = file.columns, len(homes)
         candidates = [
-            (index, row)
-            for index, row in enumerate(file.rows[: file.first_global])
-            if not names.startswith(b".L", row[0])
-            if (row[5] == ABSOLUTE or (0 < row[5] < len(homes) and homes[row[5]])) and row[3] & 15 != c.STT_SECTION
+            (index, table.row(index))
+            for index, number in enumerate(table.sections[: file.first_global])
+            if (number == ABSOLUTE or (0 < number < count and homes[number]))
+            and table.infos[index] & 15 != c.STT_SECTION
+            if not names.startswith(b".L", table.names[index])
         ]
         has_file_symbol = False
         for name, (index, row) in zip(file.names([row for _, row in candidates]), candidates, strict=True):
