@@ -115,25 +115,28 @@ class _Generator:
         places = ["", "", "", ""]
         if self.chance(0.9):
             places[self.random.randrange(4)] = gp
+        memory = f"MEMORY {{ ROM : o = {self.origin:#x}, l = 2M  RAM : o = {self.origin + 0x20_0000:#x}, l = 2M }}"
+        memory, rom, copied, zeroed = self.pick((memory, "> ROM", "> RAM AT> ROM", "> RAM"), [""] * 4)
         ram = self.pick("", "", ". = ALIGN(0x1000);", f". = {self.origin + 0x20_0000:#x};")
-        return f"""SECTIONS {{
-            . = {self.origin:#x};
-            .text : {{ *(.text) {self.pick("", ". = ALIGN(16);")} *(.text.*) }}
-            .rodata : {{ *(.rodata*) }}
-            .eh_frame : {{ KEEP(*(.eh_frame)) }}
+        return f"""{memory} SECTIONS {{
+            . = {self.origin:#x} {self.pick("", "", "+ SIZEOF_HEADERS")};
+            .text : {{ *(.text) {self.pick("", ". = ALIGN(16);")} *(.text.*) }} {rom}
+            .rodata : {{ *(.rodata*) }} {rom}
+            .eh_frame : {{ KEEP(*(.eh_frame)) }} {rom}
             {ram}
-            .fast : {{ *(.fast) }}
-            .data : {{ {places[0]} *(.data) {places[1]} *(.srodata*) *(.sdata) data_end = .; }}
+            .fast : {self.pick("", "", "ALIGN(256)", "SUBALIGN(64)")} {{ *(.fast) }} {copied}
+            .data : {{ {places[0]} *(.data) {places[1]} *(.srodata*) *(.sdata) data_end = .; }} {copied}
             {places[2]}
-            .tdata : {{ *(.tdata) }}
-            .tbss : {{ *(.tbss) }}
-            .bss : {{ {places[3]} *(.sbss) *(.bss) }}
+            .tdata : {{ *(.tdata) }} {copied}
+            .tbss : {{ *(.tbss) }} {zeroed}
+            .bss : {{ {places[3]} *(.sbss) *(.bss) }} {zeroed}
         }}"""
 
     def options(self):
         words = [f"-melf{self.bits}lriscv", f"--defsym=alias={self.name('function', 6).replace('local_0', '0_1')}"]
         words.append(f"--defsym=constant={self.pick(0, 0x7FE, 0x800, 0x1F7FC, 0x1E7FC, 0x4000_0000):#x}")
         words += ["-T", "script.lds"] if self.has_script else ["--defsym=data_end=_edata"]
+        words += ["--wrap=function_1_1", "--defsym=__wrap_function_1_1=function_2_2"] * self.chance(0.1)
         return words + [option for option in ("--no-relax", "--gc-sections", "--emit-relocs") if self.chance(0.1)]
 
 

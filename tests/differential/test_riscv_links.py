@@ -32,6 +32,12 @@ static int order(const void *a, const void *b) { comparisons++; return *(const i
 int sort(int *values, int count) { qsort(values, count, sizeof *values, order); return comparisons + !malloc(counter); }
 int unused(void) { return counter++; }
 """
+EXCEPTIONS = """
+struct Guard { ~Guard(); };
+void risky(int);
+template <int N> inline int attempt() { Guard guard; try { risky(N); } catch (int e) { return e; } return N; }
+int NAME() { static int once = attempt<1>(); return once + attempt<2>(); }
+"""
 ABIS = {
     "rv32e": "ilp32e",
     "rv32emac": "ilp32e",
@@ -99,6 +105,18 @@ def test_a_partial_link_relaxes_later(tmp_path, isa):
         run(RISCV + "gcc", *flags, f"{name}.o", library, "-o", f"{name}.elf", cwd=tmp_path)
     assert compare(RISCV, tmp_path / "ours.elf", tmp_path / "gnu.elf") == []
     assert_same(tmp_path, [*flags, "ours.o", library])
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -fno-inline -ffunction-sections", "-Os -fPIC -fno-inline"])
+@pytest.mark.parametrize("isa", ["rv32imac", "rv64imafdc"])
+def test_exception_tables_of_shared_inline_functions(tmp_path, isa, flags):
+    (tmp_path / "a.cpp").write_text(EXCEPTIONS)
+    for name in ("first", "second"):
+        options = [f"-march={isa}", f"-mabi={ABIS[isa]}", "-g", *flags.split(), f"-DNAME={name}"]
+        run(RISCV + "g++", *options, "-c", "a.cpp", "-o", f"{name}.o", cwd=tmp_path)
+    arguments = [f"-melf{isa[2:4]}lriscv", "-e_Z5firstv", "--unresolved-symbols=ignore-all", "first.o", "second.o"]
+    for extra in ([], ["--gc-sections"]):
+        assert differences(RISCV, arguments + extra, tmp_path, must_link=True) == []
 
 
 def test_debug_information_and_local_symbols_follow_the_code(tmp_path):

@@ -133,7 +133,7 @@ def _trim(code: Shortened, paddings: list[int]) -> None:
         if needed > size:
             raise LdtoolError(
                 f"{section}+{offset:#x}: aligning to {alignment} bytes takes {needed} of padding, but there are {size}",
-                help="put `.option norvc` after the alignment, not before it; after data, align it as data first",
+                help="align before `.option norvc`, not after it, and pad any data among the code to 4 bytes",
             )
         code.drop(position)
         if needed < size:
