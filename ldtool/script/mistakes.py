@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
-from ldtool.script.scanner import END, MODES, WORD, Scanner, Token
+from ldtool.script.scanner import END, KEYWORDS, WORD, Scanner, Token
 
 _MARKS = {":": "a colon", ";": "a semicolon", ",": "a comma", WORD: "a name", "NUMBER": "a number"}
 _PLACES = {
@@ -22,7 +22,7 @@ _CLAUSE_ORDER = (
 )
 _CLAUSES = {"AT", "ALIGN", "ALIGN_WITH_INPUT", "SUBALIGN", "NOLOAD", "ONLY_IF_RO", "ONLY_IF_RW", ">", "("}
 _OPERATORS = {*"+-*/%&|^<>?", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||"}
-_KEYWORDS = {word for mode in MODES.values() for word in mode.keywords.split() if word.isupper()}
+_KEYWORDS = set(filter(str.isupper, KEYWORDS))
 
 
 def explain(scanner: Scanner, taken: list[Token], found: Token, expected: set[str], mode: str) -> LdtoolError:

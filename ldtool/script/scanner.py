@@ -70,6 +70,7 @@ MODES = {
     "FILE": _Mode(rf"=?{_NAME}|-l[{_PATH}]+", "[(),]", "AS_NEEDED"),
     "TEXT": _Mode(r'[^\s{}"#/]+', "[{}]", ""),
 }
+KEYWORDS = {word for mode in MODES.values() for word in mode.keywords.split()}
 _SYNONYMS = {"o": "ORIGIN", "org": "ORIGIN", "l": "LENGTH", "len": "LENGTH", "SORT": "SORT_BY_NAME"}
 _MOST_WARNINGS = 20
 

@@ -1,0 +1,142 @@
+"""What a board gives a link: a whole layout, or only the MEMORY of a script that has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ldtool.banks import conventions as names
+from ldtool.banks.globs import literal, quoted, rule
+from ldtool.banks.model import Bank, BankFile, Output, Segment, Settings
+from ldtool.banks.settings import DEFAULT_SIZE
+from ldtool.board.model import Board
+from ldtool.diagnostics import LdtoolError
+from ldtool.link.reading import Reader
+from ldtool.link.sections import ALLOCATED, InputSection
+
+_CORTEX_M_ENTRIES = ("Reset_Handler", "reset_handler", "ResetISR", "_start", "start")
+_OTHER_ENTRIES = ("_start", "start", "Reset_Handler", "reset_handler", "_enter", "_reset")
+
+
+def banks_of(board: Board) -> list[Bank]:
+    return [Bank(bank.name, bank.origin, bank.length) for bank in board.banks if bank.kind != "nand"]
+
+
+def main_banks(board: Board) -> tuple[Bank, Bank]:
+    """Where the image goes, from the address at which reset begins; and the largest RAM that works from reset.
+
+    Where the image goes into RAM the two are one bank, so that start-up code has nothing to copy.
+    """
+    start = board.bootstrap.to if board.bootstrap else board.boot_bank.origin if board.start is None else board.start
+    home = board.bank_at(start)
+    if home and home.kind == "mirror":
+        shown = board.bank(home.of)
+        start, home = shown.origin + (start - home.origin) % shown.length, shown
+    rams = [bank for bank in board.banks if bank.kind == "ram"]
+    if home is None or not rams:
+        lack = "no RAM" if home else f"no memory at {start:#x}, where it starts"
+        raise LdtoolError(f"board {board.name} has {lack}, so it has no default layout", help="give a script")
+    code = Bank(home.name, start, home.end - start)
+    ram = max(rams, key=lambda bank: (not bank.enabled_by, bank.length))
+    return code, code if home.kind == "ram" else Bank(ram.name, ram.origin, ram.length)
+
+
+def board_settings(board: Board, given: Settings, has_stack_size: bool, removes_unused: bool) -> Settings:
+    """`removes_unused` is whether the user asked for that. If not, sections of unknown purpose stay."""
+    ram, is_cortex_m = main_banks(board)[1], board.cpu.family == "cortex-m"
+    share = min(DEFAULT_SIZE, ram.length // 4 & -16)
+    return given._replace(
+        entries=given.entries if len(given.entries) == 1 else _CORTEX_M_ENTRIES if is_cortex_m else _OTHER_ENTRIES,
+        stack=given.stack if has_stack_size else share,
+        default_heap=min(DEFAULT_SIZE, ram.length // 8 & -16),
+        removal=1,
+        word_size=board.cpu.bits // 8,
+        needed=("vector_table",) if is_cortex_m else (),  # libopencm3 has it in its library
+        fills_ram=True,
+        keeps_unlisted=not removes_unused,
+        stored_limit=board.bootstrap.to + board.bootstrap.length if board.bootstrap else None,
+    )
+
+
+def board_layout(board: Board, inputs: Reader | None = None, entry: str | None = None) -> BankFile:
+    code, ram = main_banks(board)
+    others = [bank for bank in banks_of(board) if bank.name not in (code.name, ram.name)]
+    others = [bank for bank in others if board.bank(bank.name).kind != "mirror"]
+    first = _first_lines(board, inputs, entry) if inputs else ()
+    if board.cpu.family == "riscv":  # reset runs the first instruction, and trap vectors may be anywhere
+        start = Output(".init", (*names.START_SECTIONS, ".init", *names.VECTOR_SECTIONS), first_lines=first)
+    else:
+        families = names.VECTOR_SECTIONS + (() if board.cpu.family == "cortex-m" else names.START_SECTIONS)
+        start = Output(".isr_vector", families, first_lines=first)
+    listed = [
+        start._replace(segment="code", keep=True),
+        *(Output(name, (), "code", kind="contents") for name in (names.COPY_TABLE, names.ZERO_TABLE)),
+        Output(".text", (".text",), "code"),
+        Output(".data", (*names.RAM_CODE_SECTIONS, ".data"), "vars"),
+        Output(".bss", (".bss",), "vars"),
+        Output(".noinit", (".noinit",), "vars"),
+        Output(".stack_dummy", (".stack",), "vars", keep=True, kind="untouched"),  # a start-up file's own stack
+        Output(".heap", (".heap",), "vars"),
+        Output(".stack", (), "vars"),
+    ]
+    segments = [Segment("code", code)]
+    taken = {family for output in (*listed, *names.STANDARD.values()) for family in (output.name, *output.families)}
+    for bank in others:
+        is_ram = board.bank(bank.name).kind == "ram"
+        segments.append(Segment("bank_" + bank.name, bank, load_bank=code if is_ram else None))
+        for output in _sections_named_after(bank.name, is_ram):
+            families = tuple(family for family in dict.fromkeys(output.families) if family not in taken)
+            listed += (
+                [output._replace(name=families[0], families=families, segment=segments[-1].name)] if families else []
+            )
+            taken.update(families)
+    segments.append(Segment("vars", ram, load_bank=None if ram is code else code))
+    return BankFile(f"board {board.name}", (*dict.fromkeys((code, ram)), *others), tuple(segments), tuple(listed))
+
+
+def _sections_named_after(bank: str, is_ram: bool) -> Iterator[Output]:
+    stems = [bank.lower(), bank, *[bank.lower() + "ram"] * is_ram]  # ST's .ccmram is for the bank CCM
+
+    def spelt(*kinds: str) -> tuple[str, ...]:
+        forms = (".{0}.{1}", ".{0}_{1}", ".{1}_{0}")
+        return tuple(
+            form.format(literal(stem), kind) for kind in kinds for stem in stems[:1] + stems[2:] for form in forms
+        )
+
+    plain = tuple("." + literal(stem) for stem in stems)
+    yield Output("", plain + tuple(n for n in spelt("data", "text") if "_" in n), keep=not is_ram, kind="contents")
+    if is_ram:
+        yield Output("", spelt("bss"), kind="zeroed")
+        yield Output("", spelt("noinit"), kind="untouched")
+
+
+def _first_lines(board: Board, inputs: Reader, entry: str | None) -> tuple[str, ...]:
+    """What must come first in the image, where no section's name marks it."""
+    symbols = [inputs.symbols.get(name) for name in (*names.VECTOR_SYMBOLS, entry or "")]
+    *tables, start = [
+        symbol.section if symbol and symbol.section and symbol.section.number else None for symbol in symbols
+    ]
+    if board.cpu.family != "riscv" and vector_table(inputs):
+        return ()
+    if board.cpu.family == "cortex-m":
+        if table := next(filter(None, tables), None):
+            return (_rule_for(table),)
+        if start and (newlib := inputs.symbols.get("_mainCRTStartup")) and newlib.section is start:  # it has no table
+            return (f"LONG(__StackTop) LONG(ABSOLUTE({quoted(entry or '')}) | 1)",)
+    return (_rule_for(start),) if start else ()
+
+
+def vector_table(inputs: Reader) -> InputSection | None:
+    prefixes = tuple(name + "." for name in names.VECTOR_SECTIONS)
+    sections = (section for file in inputs.files for section in file.sections)
+    return next((s for s in sections if (s.name + ".").startswith(prefixes) and s.size and s.traits & ALLOCATED), None)
+
+
+def _rule_for(section: InputSection) -> str:
+    file = section.file
+    path = f"*{literal(file.archive.rpartition('/')[2])}:{literal(file.path)}" if file.archive else _one_file(file.path)
+    return rule([literal(section.name)], keep=True, file=path)
+
+
+def _one_file(path: str) -> str:
+    """A name without a wildcard would make the linker open the file, so the last letter is put in brackets."""
+    return f"{literal(path[:-1]).replace(':', '?')}[{path[-1]}]"
