@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ldtool.banks.startup_tables import StartupTables
 from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.files import replacing, write_text
 from ldtool.link import driver
@@ -66,7 +67,7 @@ def _extensions(options: LinkOptions) -> list[Extension]:
         from ldtool.api.overlays import overlay_tree
 
         extensions.append(overlay_tree(options))
-    return extensions
+    return [*extensions, StartupTables()]
 
 
 @contextmanager

@@ -18,6 +18,8 @@ COMMANDS = {
     "boot": "program an image into an emulated board, and run it from reset",
     "diff": "say whether two ELF files or images flash the same bytes, and what differs",
     "map": "show the use of each bank, the layout and the largest symbols of an ELF file",
+    "check": "name the mistakes that would keep an ELF file from booting",
+    "script": "print the GNU ld script that a bank file or a board stands for",
     "merge": "join images, such as a bootloader and its application",
     "info": "show the ranges, sizes and entry point of an image",
     "boards": "list the built-in boards",

@@ -140,7 +140,7 @@ class Layout:
     def _report_misfits(self) -> None:
         for output, region, start, end in self._misfits:
             limit = region.origin + region.length
-            if output.address is not None and region is output.region:
+            if output.address is not None and region is output.region and not output.script.bank_segment:
                 message = f"{output.name}, at {start:#x} to {end:#x}, is not within region {region.name}"
                 self.report.error(message, f"{region.name} is {region.origin:#x} to {limit:#x}", span=output.span)
             else:
