@@ -160,6 +160,8 @@ def _run_one(board: Board, image: str | bytes | None, options: argparse.Namespac
             from ldtool.emulator.gdb import serve
 
             outcome = serve(session.runner, options.gdb, tell)
+        if outcome.reason == "expected":
+            session.runner.finish_line()
         if options.trace:
             tracer.end()
         if outcome.reason == "interrupted":

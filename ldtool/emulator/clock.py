@@ -1,7 +1,8 @@
 """Simulated time, in cycles of the processor's clock.
 
 Each block (a straight run of instructions, up to a branch) costs the same number of cycles: what the tightest loop
-costs on a small core, so that firmware which keeps up on the real board keeps up here. Nothing here looks at the host's clock, so every run of an image is the same.
+costs on a small core, so that firmware which keeps up on the real board keeps up here. Nothing here looks at the host's
+clock, so every run of an image is the same.
 """
 
 from __future__ import annotations

@@ -22,6 +22,10 @@ _Layout = tuple[tuple[int, int, int], ...]
 _WORD, _DOUBLE_WORD = ((0, 32, 0),), ((0, 64, 0),)
 _ARM_HALF = ((0, 12, 0), (16, 4, 12))
 _THUMB_HALF = ((16, 8, 0), (28, 3, 8), (10, 1, 11), (0, 4, 12))
+_I_TYPE, _S_TYPE, _U_TYPE = ((20, 12, 0),), ((7, 5, 0), (25, 7, 5)), ((12, 20, 0),)
+# RISC-V code in flash reaches RAM by distance too, with AUIPC and a second instruction.
+_AUIPC = 0x17
+_CALLS, _PCREL_HIGH, _PCREL_LOW = (18, 19), 23, {24: _I_TYPE, 25: _S_TYPE}
 
 
 class _Rules(NamedTuple):
@@ -48,12 +52,12 @@ _RULES = {
     ),
     c.EM_RISCV: _Rules(
         {1: _WORD, 2: _DOUBLE_WORD},
-        {27: ((20, 12, 0),), 28: ((7, 5, 0), (25, 7, 5))},
-        {26: ((12, 20, 0),)},
+        {27: _I_TYPE, 28: _S_TYPE},
+        {26: _U_TYPE},
         12,
-        frozenset((16, 17, 18, 19, 23, 44, 45, 57)),
+        frozenset((16, 17, 44, 45, 57)),
         frozenset((47, 48)),
-        frozenset((0, 24, 25, 29, 30, 31, 32, *range(33, 41), 43, 49, 50, 51, 52, 53, 54, 55, 56)),
+        frozenset((0, 29, 30, 31, 32, *range(33, 41), 43, 49, 50, 51, 52, 53, 54, 55, 56)),
         3,
     ),
 }
@@ -93,6 +97,7 @@ class _Mover:
                 f"it needs {alignment}-byte alignment, and {address:#x} would move it by {address - start:#x}"
             )
         self._low_halves: dict[Symbol, int] = {}
+        self._changes: dict[int, int] = {}  # to the distance that each AUIPC spans
 
     def _refusal(self, cause: str, help: str = "") -> LdtoolError:
         return LdtoolError(f"{self._elf.name} cannot be relocated: {cause}", help=help)
@@ -109,8 +114,9 @@ class _Mover:
                 )
         for table in tables:
             if self._is_pie or table.header.info in self._contents:
-                for relocation in self._read(table):
-                    (self._apply_dynamic if self._is_pie else self._apply_kept)(relocation)
+                apply = self._apply_dynamic if self._is_pie else self._apply_kept
+                for relocation in sorted(self._read(table), key=lambda each: each.type in _PCREL_LOW):
+                    apply(relocation)
         forward = self._move.forward
         pieces = [(forward(section.lma), self._contents[section.number]) for section in self._loaded]
         return Image.of(pieces, forward(self._elf.header.entry)), self._move
@@ -150,7 +156,9 @@ class _Mover:
     def _apply_kept(self, relocation: _Relocation) -> None:
         rules, kind, symbol = self._rules, relocation.type, relocation.symbol
         distance = self._move.distance * self._moves(symbol)
-        if kind in rules.relative:
+        if self._elf.header.machine == c.EM_RISCV and kind in (*_CALLS, _PCREL_HIGH, *_PCREL_LOW):
+            self._apply_pair(relocation, distance - self._move.distance * (relocation.vma in self._move.linked))
+        elif kind in rules.relative:
             if symbol.section != c.SHN_UNDEF and self._moves(symbol) != (relocation.vma in self._move.linked):
                 name = symbol.name or f"{symbol.value:#x}"
                 raise self._refusal(f"{relocation.vma:#x} refers to {name} by distance, and only one of them moves")
@@ -171,6 +179,20 @@ class _Mover:
         elif distance or symbol.name == "_GLOBAL_OFFSET_TABLE_":
             help = "link with -pie" if self._elf.header.machine == c.EM_ARM else "link with -pie, or add --no-relax"
             raise self._refusal(f"ldtool cannot move the relocation of type {kind} at {relocation.vma:#x}", help)
+
+    def _apply_pair(self, relocation: _Relocation, change: int) -> None:
+        """The second instruction's relocation names the first, and comes after it."""
+        if layout := _PCREL_LOW.get(relocation.type):
+            change = self._changes.get(relocation.symbol.value, 0)
+            self._set_field(relocation, layout, self._field(relocation, layout) + change)
+        elif change and self._field(relocation, ((0, 7, 0),)) == _AUIPC:
+            self._changes[relocation.vma] = change
+            reach = relocation.symbol.value + (relocation.addend or 0) - relocation.vma + change
+            if self._elf.width.bits == 64 and abs(reach + 0x800) >> 31:
+                raise self._refusal(f"{relocation.vma:#x} would be too far from {relocation.symbol.name}")
+            self._set_field(relocation, _U_TYPE, reach + 0x800 >> 12)
+            if relocation.type in _CALLS:
+                self._set_field(relocation._replace(vma=relocation.vma + 4), _I_TYPE, reach)
 
     def _bytes(self, relocation: _Relocation, layout: _Layout) -> memoryview:
         size = 8 if layout is _DOUBLE_WORD else 4

@@ -58,16 +58,18 @@ class Reporter:
             help=f"write a handler for {handler.name} that returns, and check that it is the one installed",
         )
 
-    def endless_poll(self, address: int) -> Outcome:
+    def register_at(self, address: int) -> str:
         port = self._bus.port_at(address)
         assert port
-        is_declared = isinstance(port, DeclaredRegister)
-        register = port.name if is_declared else f"{port.name}+{address - port.origin:#x}"
+        name = port.name if isinstance(port, DeclaredRegister) else f"{port.name}+{address - port.origin:#x}"
+        return f"{name} ({address:#010x})"
+
+    def endless_poll(self, address: int) -> Outcome:
         return self._found(
             "endless-poll",
-            f"the firmware waits for {register} ({address:#010x}), which will never change",
+            f"the firmware waits for {self.register_at(address)}, which will never change",
             f"the loop is {self.here()}",
-            f"the register reads {port.load(address - port.origin & ~3, 4):#010x}",
+            f"the register reads {self._bus.load(address & ~3, 4):#010x}",
             help="if the chip would change it, say so in a board file: give the register a `reset` value or `follows`",
         )
 

@@ -1,8 +1,7 @@
 """Running a machine: letting time pass, skipping what is idle, and noticing when nothing more can happen.
 
-Sleep is easy to skip. A spinning loop is idle if one more turn of it leaves the registers and RAM as they were, and
-touches no device in a way that matters: then every later turn will too, until an alarm rings. Looking costs far more
-than a turn does, so each look that finds nothing doubles the wait before the next.
+Looking for an idle loop costs far more than a turn of one does, so each look that gains nothing doubles the wait
+before the next.
 """
 
 from __future__ import annotations
@@ -10,20 +9,20 @@ from __future__ import annotations
 import time
 
 from ldtool.diagnostics import Finding
+from ldtool.emulator.bus import Port
 from ldtool.emulator.clock import CYCLES_PER_BLOCK, NEVER
 from ldtool.emulator.devices.declared import Storage
 from ldtool.emulator.devices.uart import Uart
+from ldtool.emulator.idle import IdleFinder, IdleLoop
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import FAULT, Outcome
 
 _SLICE = 200_000  # blocks between looks at the host
 _HOST_INTERVAL = 0.02  # seconds
 _SHORTEST_WAIT, _LONGEST_WAIT = 64, 1 << 21  # in blocks, between looks for an idle loop
-_LONGEST_LOOP = 96  # blocks
 _WORTH_SKIPPING = 1000 * CYCLES_PER_BLOCK
 _COST_OF_A_STOP = _COST_OF_AN_ACCESS = 8  # in blocks: both call into Python
-_BYTES_COMPARED_PER_CYCLE = 64
-_HOPELESS_POLL = 10  # simulated seconds
+_REST_OF_A_LINE = 0.01  # simulated seconds
 _STUCK_HANDLER = 1_000_000  # cycles
 
 
@@ -33,23 +32,29 @@ class Runner:
         self._core, self._clock, self._bus = machine.core, machine.clock, machine.bus
         self._uarts = [device for device in machine.devices if isinstance(device, Uart) and device.spec.console]
         self._wait = self._until_look = 16 * _SHORTEST_WAIT
-        self._periods: dict[int, int] = {}  # the length of the idle loop through each address
-        self._poll_key: list[int] = []  # what the current poll is for
-        self._poll_states: set[tuple[int, ...]] = set()
-        self._poll_began = 0.0
+        self._idle = IdleFinder(machine, self._step)
+        self._last_idle = IdleLoop()
         self._next_host_check = 0.0
         self._expected: list[bytes] = []
         self._recent = b""
         self._printed = 0
+        self._is_line_ended = True
         machine.console.on_output = self._on_output
 
-    def expect(self, texts: list[bytes], already_seen: bytes = b"") -> None:
+    def expect(self, texts: list[bytes]) -> None:
         """Ends the run once each of these has been printed, in order."""
-        self._expected, self._recent = list(texts), b""
-        self._on_output(already_seen)
+        self._expected, self._recent = [text for text in texts if text], b""
+
+    def finish_line(self) -> None:
+        """After the expected text: lets the rest of its line out, if that follows at once."""
+        if not self._is_line_ended:
+            self.expect([b"\n"])
+            self._clock.end_at(self._clock.seconds + _REST_OF_A_LINE)
+            self.run()
 
     def _on_output(self, data: bytes) -> None:
         self._printed += len(data)
+        self._is_line_ended = data.endswith(b"\n")
         if not self._expected:
             return
         self._recent += data
@@ -90,6 +95,9 @@ class Runner:
         fault = reporter.first_fault() if outcome.reason in ("time", "timeout") else None
         if fault and self._clock.now - fault.cycle > _STUCK_HANDLER and not self._is_in_main():
             return reporter.fault(fault, f"its handler had not returned when the run ended {reporter.here()}")
+        if outcome.reason == "timeout" and self._last_idle.polled and self._wait == _SHORTEST_WAIT:
+            note = f"it was polling {reporter.register_at(self._last_idle.polled[0])}"
+            outcome = outcome._replace(findings=(outcome.findings[0]._replace(notes=(note,)),))
         if self._expected and outcome.reason in ("exit", "time", "rest", "timeout"):
             text = self._expected[0].decode(errors="replace")
             finding = Finding(f"the firmware never printed {text!r}", name="expected-text")
@@ -108,74 +116,36 @@ class Runner:
         if clock.elapsed >= clock.end:
             self.machine.finish(Outcome("time"))
         elif core.is_asleep:
-            self._pass_time([])
+            self._pass_time(IdleLoop())
         elif (cycles := clock.horizon - clock.elapsed) > 0:
             core.run(max(1, min(blocks, -(-cycles // CYCLES_PER_BLOCK))))
             return self.machine.engine.blocks_run
         return 0
 
-    # Idle loops
+    # Idleness
 
     def _look_for_idle_loop(self) -> None:
         began = self._clock.elapsed
-        polled = self._idle_polls()
-        if polled is not None and not self.machine.outcome:
-            self._pass_time(polled)
+        loop = self._idle.look(whatever_it_costs=self._wait == _LONGEST_WAIT)
+        if loop and loop.fault:
+            self.machine.finish(self.machine.reporter.fault(loop.fault, "the handler leads back to it, for ever"))
+        elif loop and not self.machine.outcome:
+            self._pass_time(loop)
         has_paid = self._clock.elapsed - began > _WORTH_SKIPPING
         self._wait = self._until_look = _SHORTEST_WAIT if has_paid else min(2 * self._wait, _LONGEST_WAIT)
 
-    def _run_exactly(self, blocks: int, horizon: int) -> bool:
-        """Says whether that many blocks ran with nothing falling due."""
-        while blocks > 0 and self._clock.elapsed < horizon and not (self._core.is_asleep or self.machine.outcome):
-            blocks -= max(1, self._step(blocks))
-        if self._core.has_news and not self._core.is_asleep:
-            self._core.attend()
-        return blocks <= 0 and self._clock.elapsed < horizon == self._clock.horizon
-
-    def _find_period(self, state: tuple[int, ...], horizon: int) -> int:
-        core = self._core
-        pc = core.pc
-        if known := self._periods.pop(pc, 0):
-            return known if self._run_exactly(known, horizon) and core.state.read() == state else 0
-        for period in range(1, _LONGEST_LOOP + 1):
-            if not self._run_exactly(1, horizon):
-                break
-            if core.pc == pc and core.state.read() == state:
-                return period
-        return 0
-
-    def _idle_polls(self) -> list[int] | None:
-        """If the core is in an idle loop, the device registers that the loop reads and does not write."""
-        core, clock, bus = self._core, self._clock, self._bus
-        pc, state, horizon = core.pc, core.state.read(), clock.horizon
-        if not (period := self._find_period(state, horizon)):
-            return None
-        ram = bus.ram_in_use()
-        if sum(map(len, ram)) > (horizon - clock.elapsed) * _BYTES_COMPARED_PER_CYCLE and self._wait < _LONGEST_WAIT:
-            return None
-        contents, activity, fault = list(map(bytes, ram)), (bus.effects, clock.counter_reads), core.last_fault
-        log = bus.log = {}
-        has_turned = self._run_exactly(period, horizon)
-        bus.log = None
-        if not has_turned or core.state.read() != state or activity != (bus.effects, clock.counter_reads):
-            return None
-        if contents != list(map(bytes, bus.ram_in_use())):
-            return None
-        self._periods[pc] = period
-        if core.last_fault and core.last_fault is not fault:
-            self.machine.finish(self.machine.reporter.fault(core.last_fault, "the handler leads back to it, for ever"))
-        return [address for address, is_written in log.items() if not is_written]
-
-    def _pass_time(self, polled: list[int]) -> None:
+    def _pass_time(self, loop: IdleLoop) -> None:
         """The core is asleep or idle: jumps to whatever can change that, or ends the run if nothing can."""
         clock, console = self._clock, self.machine.console
-        ports = [self._bus.port_at(address) for address in polled]
-        is_deaf = self._core.is_deaf()
+        ports, horizon = [self._bus.port_at(address) for address in loop.polled], clock.horizon
+        is_deaf = self._idle.holds_throughout(loop, self._core.is_deaf)
+        if clock.elapsed >= horizon:
+            return
         awaits_input = any(
             uart.is_listening and (uart in ports or (uart.interrupts_on_input() and not is_deaf))
             for uart in self._uarts
         )
-        is_final = clock.next_alarm == NEVER or (is_deaf and not polled)
+        is_final = clock.next_alarm == NEVER or (is_deaf and not ports)
         if awaits_input and console.is_open and not console.input:
             console.want_keys()
             # With a person at the keyboard, time passes no faster than theirs.
@@ -183,40 +153,31 @@ class Runner:
                 self.machine.wait_for_input((clock.horizon - clock.elapsed) / clock.frequency)
                 if console.input or self.machine.outcome:
                     return
-        if is_final or (polled and self._is_hopeless(polled, awaits_input)):
-            self._end_idle(polled, awaits_input)
+        if is_final or (ports and self._is_hopeless(loop, ports, awaits_input)):
+            self._end_idle(loop, awaits_input)
         else:
-            clock.elapsed = max(clock.elapsed, clock.horizon)
-            if not polled:
-                self._poll_key = []
+            self._last_idle = loop
+            clock.elapsed = max(clock.elapsed, min(horizon, clock.horizon))
 
-    def _is_hopeless(self, polled: list[int], awaits_input: bool) -> bool:
-        """Whether interrupts have come and gone for a long time, and left the loop reading what will not change.
-
-        A loop that also watches the tick count is not hopeless. Its registers take ever new values.
-        """
-        ports = [self._bus.port_at(address) for address in polled]
+    def _is_hopeless(self, loop: IdleLoop, ports: list[Port | None], awaits_input: bool) -> bool:
+        """For a poll under a tick. Calling it a fault needs more proof than ending a run with no input left."""
         stored = [port for port in ports if isinstance(port, Storage)]
         if awaits_input:
-            if self.machine.console.is_open or self._clock.end != NEVER:
-                return False
-        elif len(stored) < len(ports):
-            return False
-        key = [*sorted(polled), *sorted(port.writes for port in stored), self._printed]
-        self._poll_states.add(self._core.state.read())
-        if key != self._poll_key or len(self._poll_states) > _LONGEST_LOOP:
-            self._poll_key, self._poll_began, self._poll_states = key, self._clock.seconds, set()
-        return self._clock.seconds - self._poll_began > _HOPELESS_POLL
-
-    def _end_idle(self, polled: list[int], awaits_input: bool) -> None:
-        machine, reporter = self.machine, self.machine.reporter
-        handlers = [] if self._is_in_main() else self._core.handlers()
-        if handlers and (reporter.first_fault() or not polled):
-            machine.finish(reporter.parked(handlers))
-        elif polled and not awaits_input:
-            machine.finish(reporter.endless_poll(polled[0]))
+            is_possible = not self.machine.console.is_open and self._clock.end == NEVER
         else:
-            machine.finish(reporter.resting(awaits_input and bool(polled)))
+            is_possible = len(stored) == len(ports)
+        progress = self._printed, [port.writes for port in stored]
+        return is_possible and self._idle.is_hopeless(loop, progress, may_read_globals=awaits_input)
+
+    def _end_idle(self, loop: IdleLoop, awaits_input: bool) -> None:
+        machine, reporter = self.machine, self.machine.reporter
+        is_in_handler = self._idle.holds_throughout(loop, self._core.handlers) and not self._is_in_main()
+        if is_in_handler and (reporter.first_fault() or not loop.polled):
+            machine.finish(reporter.parked(self._core.handlers()))
+        elif loop.polled and not awaits_input:
+            machine.finish(reporter.endless_poll(loop.polled[0]))
+        else:
+            machine.finish(reporter.resting(awaits_input and bool(loop.polled)))
 
     def _is_in_main(self) -> bool:
         """Outside Cortex-M a handler can leave without returning, as by longjmp."""

@@ -14,6 +14,7 @@ from ldtool.emulator.memory import JUNK
 
 JUNK_CODE = bytes([JUNK]) * 4
 _MAX_REPEATS = 1000
+_DOUBLE = ("fpu", 64)
 
 
 class Fault(NamedTuple):
@@ -70,7 +71,9 @@ class Core(ABC):
         self.last_fault: Fault | None = None
         self._repeats = 0
         self.visible = self.list_registers()
-        self.state: Registers = engine.registers([register.number for register in self.visible])
+        # Not the control registers: where the firmware could not read one, the engine makes a value up.
+        data = [each.number for each in self.visible if each.feature == "core" or (each.feature, each.bits) == _DOUBLE]
+        self.state: Registers = engine.registers(data)
         self._arguments = engine.registers(self.ARGUMENTS)
         self._wants_alignment_trap = False
         self._remove_alignment_trap: Action | None = None

@@ -1,0 +1,109 @@
+"""Telling a loop that is only waiting from one that is getting somewhere.
+
+A loop is idle if one more turn of it leaves the registers and RAM as they were, and touches no device in a way that
+matters: then so will every later turn, until an alarm rings. An idle loop that reads a device is a poll. With no
+alarm to come, it is endless. Under a tick that takes longer to know, since a handler may yet end it through RAM.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ldtool.emulator.cores.base import Fault
+from ldtool.emulator.machine import Machine
+
+_LONGEST_LOOP = 96  # blocks
+_BYTES_COMPARED_PER_CYCLE = 64
+_PATIENCE = 5  # simulated seconds, twice over
+_FRAMES = range(-128, 1024)  # the loop's own variables, from the stack pointer
+
+
+class IdleLoop(NamedTuple):
+    period: int = 0  # in blocks; 0 for sleep
+    polled: tuple[int, ...] = ()  # device registers that it reads and does not write
+    fault: Fault | None = None  # one that happens on every turn
+
+
+class IdleFinder:
+    def __init__(self, machine: Machine, step: Callable[[int], int]) -> None:
+        self._machine, self._step = machine, step
+        self._core, self._clock, self._bus = machine.core, machine.clock, machine.bus
+        self._periods: dict[int, int] = {}  # of the idle loop through each address
+        self._poll: object = None
+        self._poll_checked = 0.0
+        self._poll_inputs: dict[int, bytes] | None = None
+
+    def look(self, whatever_it_costs: bool) -> IdleLoop | None:
+        """Runs a few turns of whatever the core is doing."""
+        core, clock, bus = self._core, self._clock, self._bus
+        horizon = clock.horizon
+        self._run_exactly(0, horizon)
+        pc, state = core.pc, core.state.read()
+        if not (period := self._find_period(pc, state, horizon)):
+            return None
+        ram = bus.ram_in_use()
+        if sum(map(len, ram)) > (horizon - clock.elapsed) * _BYTES_COMPARED_PER_CYCLE and not whatever_it_costs:
+            return None
+        contents, activity, fault = list(map(bytes, ram)), (bus.effects, clock.counter_reads), core.last_fault
+        log = bus.log = {}
+        has_turned = self._run_exactly(period, horizon)
+        bus.log = None
+        if not has_turned or core.state.read() != state or activity != (bus.effects, clock.counter_reads):
+            return None
+        if contents != list(map(bytes, bus.ram_in_use())):
+            return None
+        self._periods[pc] = period
+        polled = tuple(sorted(address for address, is_written in log.items() if not is_written))
+        return IdleLoop(period, polled, None if core.last_fault is fault else core.last_fault)
+
+    def _run_exactly(self, blocks: int, horizon: int) -> bool:
+        """Says whether that many blocks ran with nothing falling due."""
+        core, clock = self._core, self._clock
+        while blocks > 0 and clock.elapsed < horizon and not (core.is_asleep or self._machine.outcome):
+            blocks -= self._step(blocks) or 1
+        if core.has_news and not core.is_asleep:
+            core.attend()
+        return blocks <= 0 and clock.elapsed < horizon == clock.horizon
+
+    def _find_period(self, pc: int, state: tuple[int, ...], horizon: int) -> int:
+        read_state = self._core.state.read
+        if known := self._periods.pop(pc, 0):
+            return known if self._run_exactly(known, horizon) and read_state() == state else 0
+        for period in range(1, _LONGEST_LOOP + 1):
+            if not self._run_exactly(1, horizon):
+                break
+            if read_state() == state:
+                return period
+        return 0
+
+    def holds_throughout(self, loop: IdleLoop, condition: Callable[[], object]) -> bool:
+        """A loop can mask interrupts, or be in a handler, for only a part of each turn."""
+        horizon = self._clock.horizon
+        return bool(condition()) and all(self._run_exactly(1, horizon) and condition() for _ in range(loop.period))
+
+    def is_hopeless(self, loop: IdleLoop, progress: object, may_read_globals: bool) -> bool:
+        """Whether ticks have come and gone for a long time, and changed neither `progress` nor what the loop reads."""
+        now = self._clock.seconds
+        if self._poll != (loop.polled, progress):
+            self._poll, self._poll_checked, self._poll_inputs = (loop.polled, progress), now, None
+        if now - self._poll_checked < _PATIENCE or (inputs := self._ram_read_by(loop)) is None:
+            return False
+        earlier, self._poll_inputs, self._poll_checked = self._poll_inputs, inputs, now
+        sp = self._machine.engine.get(self._core.SP)
+        variables = {address: data for address, data in inputs.items() if address - sp not in _FRAMES}
+        if earlier is None or (variables and not may_read_globals):
+            return False
+        return variables.items() <= earlier.items()
+
+    def _ram_read_by(self, loop: IdleLoop) -> dict[int, bytes] | None:
+        inputs = {}
+
+        def on_read(access: int, address: int, size: int, value: int) -> None:
+            if (found := self._bus.locate(address, size)) and found[0].is_ram:
+                inputs[address] = found[0].read(found[1], size)
+
+        stop_watching = self._machine.engine.hook_accesses(on_read, True, False)
+        has_turned = self._run_exactly(loop.period, self._clock.horizon)
+        stop_watching()
+        return inputs if has_turned else None
