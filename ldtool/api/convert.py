@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
+from ldtool.check_names import screened
 from ldtool.diagnostics import Finding, LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.elf.file import is_elf
@@ -44,6 +45,7 @@ def convert(source_path: str, output: str | None = None, options: Options = Opti
             findings += _write_images(outputs, output, edited, format_name, options)
             stored = stored_parts(edited.parts, format_name)
             findings += advice.left_out(source, stored, options) if stored else advice.empty_image(source, options)
+        findings = _judged(findings, options)
     if options.preserve_dates and os.path.isfile(output):
         os.utime(output, ns=(dates.st_atime_ns, dates.st_mtime_ns))
     return findings
@@ -65,7 +67,14 @@ def merge(inputs: Sequence[str], output: str, options: Options = Options()) -> l
         if _is_same_file(output, placed.path):
             _refuse_to_replace_elf(output)
     with ExitStack() as outputs:
-        return _write_images(outputs, output, document, format_name, options)
+        return _judged(_write_images(outputs, output, document, format_name, options), options)
+
+
+def _judged(findings: list[Finding], options: Options) -> list[Finding]:
+    findings = screened(findings, options.silenced, options.strict)
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise LdtoolError.of(errors)
+    return findings
 
 
 def _format_of(target: str) -> str:

@@ -25,6 +25,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="its suffix chooses the format")
     output_format = OPTIONS["formats"][0]._replace(help="binary, ihex, srec, verilog or uf2, whatever the suffix")
     add_options(parser, "images", [output_format, *OPTIONS["images"]])
+    add_options(parser, "warnings", OPTIONS["warnings"])
     found, options = parse(parser, arguments)
     say(merge(found.inputs, found.output, options))
     return 0

@@ -100,6 +100,10 @@ OPTIONS = {
         Option("--prefix-symbols TEXT", "prefix_symbols", str, "put TEXT before every symbol's name"),
         Option("--add-symbol NAME=[SECTION:]N[,FLAGS]", "add_symbols", value.new_symbol, "add a symbol"),
     ],
+    "warnings": [
+        Option("--silence NAME", "silenced", str, "leave out the warnings of that name, or `all`"),
+        Option("--strict", "strict", True, "make warnings errors, and then write nothing"),
+    ],
     "files": [
         Option("-p --preserve-dates", "preserve_dates", True, "give the output the input's dates"),
         Option("-v --verbose", "verbose", True, "name each file that is written"),

@@ -41,6 +41,8 @@ class Options(NamedTuple):
     output_format: str | None = None
     preserve_dates: bool = False
     verbose: bool = False
+    strict: bool = False
+    silenced: Sequence[str] = ()
 
     only_sections: Sequence[str] = ()
     remove_sections: Sequence[str] = ()

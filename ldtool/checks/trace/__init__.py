@@ -1,0 +1,1 @@
+"""Following code with whatever values the image alone decides."""
