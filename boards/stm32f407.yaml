@@ -13,10 +13,10 @@ memory:
 devices:
   - {name: CALIBRATION, type: storage, origin: 0x1FFF7A20, length: 16}
   - {name: PERIPHERALS, type: storage, origin: 0x40000000, length: 512K}
-  - {name: TIM2, type: stm32-timer, origin: 0x40000000, irq: 28}
+  - {name: TIM2, type: stm32-timer32, origin: 0x40000000, irq: 28}
   - {name: TIM3, type: stm32-timer, origin: 0x40000400, irq: 29}
   - {name: TIM4, type: stm32-timer, origin: 0x40000800, irq: 30}
-  - {name: TIM5, type: stm32-timer, origin: 0x40000C00, irq: 50}
+  - {name: TIM5, type: stm32-timer32, origin: 0x40000C00, irq: 50}
   - {name: TIM6, type: stm32-timer, origin: 0x40001000, irq: 54}
   - {name: TIM7, type: stm32-timer, origin: 0x40001400, irq: 55}
   - {name: USART2, type: stm32-usart, origin: 0x40004400, irq: 38, console: true}

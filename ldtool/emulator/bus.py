@@ -35,6 +35,7 @@ class Bus:
         self._views = [
             (spec.origin, spec.end, self.banks[spec.of or spec.name]) for spec in board.banks if spec.kind != "nand"
         ]
+        self._views.sort(key=lambda view: view[0] != view[2].spec.origin)  # mirrors are used least
         self.ports: list[Port] = []
         self._port_at: dict[int, Port] = {}
         engine.attach(self)
@@ -54,8 +55,8 @@ class Bus:
         """The bank that holds all of a range, and the offset in it."""
         for start, end, bank in self._views:
             if start <= address <= end - size:
-                offset = (address - start) % bank.spec.length
-                return (bank, offset) if offset + size <= bank.spec.length else None
+                offset = (address - start) % bank.length
+                return (bank, offset) if offset + size <= bank.length else None
         return None
 
     # For the engine
@@ -146,8 +147,8 @@ class Bus:
         pieces = []
         while size and (view := next((view for view in self._views if view[0] <= address < view[1]), None)):
             start, end, bank = view
-            offset = (address - start) % bank.spec.length
-            count = min(size, end - address, bank.spec.length - offset)
+            offset = (address - start) % bank.length
+            count = min(size, end - address, bank.length - offset)
             pieces.append((bank, offset, count))
             address, size = address + count, size - count
         return pieces

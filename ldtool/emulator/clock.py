@@ -29,8 +29,9 @@ class Alarm:
 
     def set(self, due: int) -> None:
         if due != self.due:
-            self.due = due
-            self._clock.reschedule()
+            was_next, self.due = self.due == self._clock.next_alarm != NEVER, due
+            if was_next or due < self._clock.next_alarm:
+                self._clock.reschedule()
 
     def cancel(self) -> None:
         self.set(NEVER)
@@ -62,7 +63,7 @@ class Clock:
     @property
     def horizon(self) -> int:
         """How far time can pass with nothing happening."""
-        return min(self.next_alarm, self.end)
+        return self.next_alarm if self.next_alarm < self.end else self.end
 
     def cycles(self, seconds: float) -> int:
         return round(seconds * self.frequency)
@@ -91,7 +92,7 @@ class Clock:
         for alarm in self.alarms:
             if alarm.due <= self.elapsed:
                 alarm.due = NEVER
-                alarm.ring()
+                alarm.ring()  # `next_alarm` is still in the past, so setting an alarm again costs nothing
         self.reschedule()
 
     def _fit_run(self) -> None:

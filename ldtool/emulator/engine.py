@@ -1,9 +1,8 @@
-"""Every call into Unicorn, which translates and runs the firmware's instructions.
+"""The use of Unicorn, which translates and runs the firmware's instructions.
 
-Unicorn's Python binding takes longer to import than a short test takes to run, so this module calls its C API. The
-engine knows nothing of the board: it asks `translate` about each page on first use, and hands every access to a page
-that is not plain memory to `load` and `store`. Exceptions are never modelled inside a callback. The engine stops, the
-core deals with the cause, and the engine starts again.
+The engine knows nothing of the board: it asks `translate` about each page on first use, and hands every access to a
+page that is not plain memory to `load` and `store`. Exceptions are never modelled inside a callback. The engine stops,
+the core deals with the cause, and the engine starts again.
 
 Time must be repeatable, so something has to count what runs. A Python hook on each block is twelve times slower than
 none, and Unicorn's own `count=` four times. Its counting function is cheap, though, if it is hooked to blocks instead
@@ -16,46 +15,27 @@ tests/emulator/test_engine.py has a test for each of the engine's traps that is 
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from ctypes import (
-    CFUNCTYPE,
-    POINTER,
-    PyDLL,
-    Structure,
     addressof,
     byref,
-    c_bool,
     c_char,
-    c_int,
     c_size_t,
-    c_uint16,
-    c_uint32,
     c_uint64,
     c_void_p,
     sizeof,
 )
-from functools import cache
-from importlib.machinery import PathFinder
-from struct import Struct
 from typing import Any, NamedTuple, Protocol
 
 from ldtool.board.cpus import Cpu
 from ldtool.diagnostics import LdtoolError
+from ldtool.emulator import native
+from ldtool.emulator.native import Registers
 
 READ, WRITE, FETCH = 16, 17, 18  # kinds of access
 CAN_READ, CAN_WRITE, CAN_RUN = 1, 2, 4
 NOT_MEMORY = -1  # a page translated to this goes through `load` and `store`
 
-_ARCH_ARM, _ARCH_RISCV = 1, 8
-_MODE_THUMB, _MODE_RISCV32, _MODE_RISCV64 = 16, 4, 8
-_HOOK_INTR, _HOOK_CODE, _HOOK_BLOCK, _HOOK_EDGE_GENERATED, _HOOK_TLB_FILL = 1, 4, 8, 1 << 15, 1 << 17
-_HOOK_MEM_READ, _HOOK_MEM_WRITE = 1 << 10, 1 << 11
-_CTL_UC_USE_EXITS, _CTL_CPU_MODEL, _CTL_TB_REMOVE_CACHE, _CTL_TB_FLUSH = 4, 7, 9, 10
-_CTL_TLB_FLUSH, _CTL_TLB_TYPE, _CTL_TCG_BUFFER_SIZE = 11, 12, 13
-_TLB_VIRTUAL = 1
-_ERR_INSN_INVALID, _ERR_EXCEPTION = 10, 21
 _ARM_REG_EPSR = 121
 _ARM_MODELS = {"armv4t": 18, "armv5te": 0, "armv6-m": 7, "armv7-m": 8, "armv7e-m": 9, "armv8-m.main": 11}
 _CPU_ARM_CORTEX_M7 = 10
@@ -96,78 +76,21 @@ _SLEEP, _UNDEFINED, _RETRANSLATE = Stop("sleep"), Stop("undefined"), Stop("retra
 _EXCEPTIONS = [Stop("exception", number) for number in range(32)]
 
 
-class _TlbEntry(Structure):
-    _fields_ = (("target", c_uint64), ("rights", c_int))
-
-
-class _Block(Structure):
-    _fields_ = (("address", c_uint64), ("instructions", c_uint16), ("size", c_uint16))
-
-
-_OnFill = CFUNCTYPE(c_bool, c_void_p, c_uint64, c_int, POINTER(_TlbEntry))
-_OnException = CFUNCTYPE(None, c_void_p, c_uint32)
-_OnCode = CFUNCTYPE(None, c_void_p, c_uint64)
-_OnBlock = CFUNCTYPE(None, c_void_p, POINTER(_Block))
-_OnAccess = CFUNCTYPE(None, c_void_p, c_int, c_uint64, c_int, c_uint64)
-_OnLoad = CFUNCTYPE(c_uint64, c_void_p, c_uint64, c_uint32)
-_OnStore = CFUNCTYPE(None, c_void_p, c_uint64, c_uint32, c_uint64)
-
-
-@cache
-def _library() -> PyDLL:
-    spec = PathFinder.find_spec("unicorn")
-    name = {"darwin": "libunicorn.2.dylib", "win32": "unicorn.dll"}.get(sys.platform, "libunicorn.so.2")
-    try:
-        library = PyDLL(os.path.join(os.path.dirname(spec.origin), "lib", name) if spec and spec.origin else name)
-    except OSError as error:
-        raise LdtoolError(f"cannot load the Unicorn engine: {error}", help="pip install unicorn==2.1.4") from None
-    if library.uc_version(None, None) >> 8 != 0x020104:
-        raise LdtoolError("ldtool boot needs version 2.1.4 of the Unicorn engine", help="pip install unicorn==2.1.4")
-    library.uc_ctl.argtypes = [c_void_p, c_int]  # the rest are variadic, which Apple's ARM ABI passes differently
-    library.uc_hook_add.argtypes = [c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_uint64, c_uint64]
-    return library
-
-
-def _check(status: int) -> None:
-    if status:
-        raise LdtoolError(f"the Unicorn engine failed with error {status}")
-
-
-class Registers:
-    """Registers that are read or written together, in order, with one call."""
-
-    def __init__(self, handle: c_void_p, numbers: Sequence[int]) -> None:
-        count = len(numbers)
-        self._values = (c_uint64 * count)()
-        places = (c_void_p * count)(*range(addressof(self._values), addressof(self._values) + 8 * count, 8))
-        self._arguments = (handle, (c_int * count)(*numbers), places, count)
-        self._layout = Struct(f"{count}Q")
-        self._read, self._write = _library().uc_reg_read_batch, _library().uc_reg_write_batch
-
-    def read(self) -> tuple[int, ...]:
-        self._read(*self._arguments)
-        return self._layout.unpack(self._values)
-
-    def write(self, *values: int) -> None:
-        self._layout.pack_into(self._values, 0, *values)
-        self._write(*self._arguments)
-
-
 class Engine:
     def __init__(self, cpu: Cpu) -> None:
-        self._uc = uc = _library()
         self._handle = c_void_p()
+        self._uc = uc = native.library()
         if cpu.family == "riscv":
-            architecture, mode = _ARCH_RISCV, _MODE_RISCV32 if cpu.bits == 32 else _MODE_RISCV64
+            architecture, mode = native.ARCH_RISCV, native.MODE_RISCV32 if cpu.bits == 32 else native.MODE_RISCV64
             model = 3 if cpu.fpu else 2  # SiFive's U and E cores
         else:
-            architecture, mode = _ARCH_ARM, _MODE_THUMB if cpu.family == "cortex-m" else 0
+            architecture, mode = native.ARCH_ARM, native.MODE_THUMB if cpu.family == "cortex-m" else 0
             model = _CPU_ARM_CORTEX_M7 if cpu.name == "cortex-m7" else _ARM_MODELS[cpu.architecture]
-        _check(uc.uc_open(architecture, mode, byref(self._handle)))
-        self._control(_CTL_CPU_MODEL, model)
-        self._control(_CTL_TCG_BUFFER_SIZE, _CODE_BUFFER)
-        self._control(_CTL_UC_USE_EXITS, 1)  # or reaching the `until` address raises an exception
-        self._control(_CTL_TLB_TYPE, _TLB_VIRTUAL)
+        native.check(uc.uc_open(architecture, mode, byref(self._handle)))
+        self._control(native.CTL_CPU_MODEL, model)
+        self._control(native.CTL_TCG_BUFFER_SIZE, _CODE_BUFFER)
+        self._control(native.CTL_UC_USE_EXITS, 1)  # or reaching the `until` address raises an exception
+        self._control(native.CTL_TLB_TYPE, native.TLB_VIRTUAL)
         self.page_size = 4096 if cpu.family == "riscv" else 1024
         self.is_running = False
         self.blocks_run = 0  # in the last run
@@ -189,12 +112,12 @@ class Engine:
         self._single: dict[int, Registers] = {}
         self._has_it_blocks = cpu.family == "cortex-m"
         self._it_state = self.registers([_ARM_REG_EPSR])
-        self._hook(_HOOK_TLB_FILL, _OnFill, self._on_fill)
-        self._hook(_HOOK_INTR, _OnException, self._on_exception)
-        self._hook(_HOOK_EDGE_GENERATED, _OnBlock, self._on_new_block)
+        self._hook(native.HOOK_TLB_FILL, native.OnFill, self._on_fill)
+        self._hook(native.HOOK_INTR, native.OnException, self._on_exception)
+        self._hook(native.HOOK_EDGE_GENERATED, native.OnBlock, self._on_new_block)
         self._at_reset = c_void_p()
-        _check(uc.uc_context_alloc(self._handle, byref(self._at_reset)))
-        _check(uc.uc_context_save(self._handle, self._at_reset))
+        native.check(uc.uc_context_alloc(self._handle, byref(self._at_reset)))
+        native.check(uc.uc_context_save(self._handle, self._at_reset))
         self._count_blocks()
 
     def close(self) -> None:
@@ -203,8 +126,10 @@ class Engine:
             self._uc.uc_close(self._handle)
             self._handle.value = None
 
+    __del__ = close
+
     def reset(self) -> None:
-        _check(self._uc.uc_context_restore(self._handle, self._at_reset))
+        native.check(self._uc.uc_context_restore(self._handle, self._at_reset))
         self.forget_pages()
 
     def _count_blocks(self) -> None:
@@ -219,7 +144,7 @@ class Engine:
         # In a hook, the function follows the range of addresses, which is 1 to 0 for "everywhere".
         function = c_void_p.from_address(_find(hook.value + 24, c_uint64, 1) + 16).value
         self._uc.uc_hook_del(self._handle, hook)
-        _check(self._uc.uc_hook_add(self._handle, byref(hook), _HOOK_BLOCK, function, None, 1, 0))
+        native.check(self._uc.uc_hook_add(self._handle, byref(hook), native.HOOK_BLOCK, function, None, 1, 0))
 
     # Running
 
@@ -230,14 +155,14 @@ class Engine:
         if not self._sees_new_blocks:  # the engine reports none until one has run to its end
             self._hook_block(pc & ~1, self.page_size - (pc & ~1) % self.page_size)
         while self._stale:
-            self._control(_CTL_TB_REMOVE_CACHE, *map(c_uint64, self._stale.pop()))
+            self._control(native.CTL_TB_REMOVE_CACHE, *map(c_uint64, self._stale.pop()))
         self._start.value, self._budget.value = pc, blocks
         self._stop = None
         self.is_running = True
         status = self._uc.uc_emu_start(*self._run_arguments)
         self.is_running = False
         counted, limit = self.counter.value, self._limit.value
-        self.blocks_run = min(counted, limit)
+        self.blocks_run = limit if counted > limit else counted
         if self._error:
             error, self._error = self._error, None
             raise error
@@ -245,11 +170,11 @@ class Engine:
 
     def _why_stopped(self, status: int, is_spent: bool) -> Stop | None:
         stop = self._stop
-        if status == _ERR_INSN_INVALID:
+        if status == native.ERR_INSN_INVALID:
             return _UNDEFINED
-        if status == _ERR_EXCEPTION and stop:  # a page was refused
+        if status == native.ERR_EXCEPTION and stop:  # a page was refused
             return stop._replace(address=self._refused_address.value)
-        _check(status)
+        native.check(status)
         if stop:
             return None if stop is _RETRANSLATE else stop
         return None if is_spent else _SLEEP
@@ -267,7 +192,7 @@ class Engine:
             if len(seen) > 1:
                 self._halt(_RETRANSLATE)
 
-        hook = self._hook(_HOOK_CODE, _OnCode, on_code)
+        hook = self._hook(native.HOOK_CODE, native.OnCode, on_code)
         self.forget_code(pc & ~1, 2)
         try:
             return self.run(pc, 1)
@@ -305,10 +230,10 @@ class Engine:
         if not free:
             raise LdtoolError("the board's memory must leave 16 MiB of the first 4 GiB of addresses free")
         self._window = free[0]
-        on_load, on_store = _OnLoad(self._guarded(self._on_load)), _OnStore(self._guarded(self._on_store))
+        on_load, on_store = native.OnLoad(self._guarded(self._on_load)), native.OnStore(self._guarded(self._on_store))
         self._callbacks[0] = (on_load, on_store)
         self._load, self._store = memory.load, memory.store
-        _check(
+        native.check(
             self._uc.uc_mmio_map(
                 self._handle, c_uint64(self._window), c_uint64(_WINDOW_SIZE), on_load, None, on_store, None
             )
@@ -318,12 +243,12 @@ class Engine:
         start = c_void_p(addressof(c_char.from_buffer(buffer)))
         rights = CAN_READ | CAN_WRITE | CAN_RUN
         self._mapped.append((address, address + len(buffer)))
-        _check(self._uc.uc_mem_map_ptr(self._handle, c_uint64(address), c_uint64(len(buffer)), rights, start))
+        native.check(self._uc.uc_mem_map_ptr(self._handle, c_uint64(address), c_uint64(len(buffer)), rights, start))
 
     def forget_pages(self) -> None:
         """Makes the engine ask about every page again."""
         self._fills = 0
-        self._control(_CTL_TLB_FLUSH)
+        self._control(native.CTL_TLB_FLUSH)
 
     def forget_code(self, address: int, size: int) -> None:
         """Drops translations of bytes within one page. The engine does not see what the host writes."""
@@ -332,7 +257,7 @@ class Engine:
             self.stop_within(0)
 
     def forget_all_code(self) -> None:
-        self._control(_CTL_TB_FLUSH)
+        self._control(native.CTL_TB_FLUSH)
 
     def _on_fill(self, _: int, page: int, access: int, result: Any) -> bool:
         if self._memory is None:
@@ -388,7 +313,7 @@ class Engine:
         """
         if address not in self._code_hooks:
             self._code_hooks[address] = []
-            self._hook(_HOOK_CODE, _OnCode, self._on_code, address, address)
+            self._hook(native.HOOK_CODE, native.OnCode, self._on_code, address, address)
         hooks = self._code_hooks[address]
         if hook in hooks:
             return False
@@ -439,14 +364,14 @@ class Engine:
             self._flush_with_empty_run()
             self._memory = memory
 
-        handle = self._hook(reads * _HOOK_MEM_READ | writes * _HOOK_MEM_WRITE, _OnAccess, on_access)
+        handle = self._hook(reads * native.HOOK_MEM_READ | writes * native.HOOK_MEM_WRITE, native.OnAccess, on_access)
         self.forget_pages()
         self.forget_all_code()
         return remove
 
     def _flush_with_empty_run(self) -> None:
         state = c_void_p()
-        _check(self._uc.uc_context_alloc(self._handle, byref(state)))
+        native.check(self._uc.uc_context_alloc(self._handle, byref(state)))
         self._uc.uc_context_save(self._handle, state)
         self.forget_pages()
         self.forget_all_code()
@@ -456,7 +381,7 @@ class Engine:
 
     def _hook(self, kind: int, signature: Any, function: Callable[..., Any], first: int = 1, last: int = 0) -> int:
         callback, handle = signature(self._guarded(function)), c_size_t()
-        _check(self._uc.uc_hook_add(self._handle, byref(handle), kind, callback, None, first, last))
+        native.check(self._uc.uc_hook_add(self._handle, byref(handle), kind, callback, None, first, last))
         self._callbacks[handle.value] = callback
         return handle.value
 
@@ -477,7 +402,7 @@ class Engine:
         return callback
 
     def _control(self, request: int, *arguments: int | c_uint64) -> None:
-        _check(self._uc.uc_ctl(self._handle, request | len(arguments) << 26 | 1 << 30, *arguments))
+        native.check(self._uc.uc_ctl(self._handle, request | len(arguments) << 26 | 1 << 30, *arguments))
 
 
 def _find(start: int, word: type[c_size_t] | type[c_uint64], value: int) -> int:

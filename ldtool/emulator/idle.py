@@ -15,6 +15,7 @@ from ldtool.emulator.machine import Machine
 
 _LONGEST_LOOP = 96  # blocks
 _BYTES_COMPARED_PER_CYCLE = 64
+_SEARCH_COST = 1 << 16  # what stepping through the longest loop costs, in blocks at full speed
 _PATIENCE = 5  # simulated seconds, twice over
 _FRAMES = range(-128, 1024)  # the loop's own variables, from the stack pointer
 
@@ -30,20 +31,22 @@ class IdleFinder:
         self._machine, self._step = machine, step
         self._core, self._clock, self._bus = machine.core, machine.clock, machine.bus
         self._periods: dict[int, int] = {}  # of the idle loop through each address
+        self._path: list[int] = []  # of the loop that the last search found
         self._poll: object = None
         self._poll_checked = 0.0
         self._poll_inputs: dict[int, bytes] | None = None
 
-    def look(self, whatever_it_costs: bool) -> IdleLoop | None:
-        """Runs a few turns of whatever the core is doing."""
+    def look(self, blocks_waited: int) -> IdleLoop | None:
+        """Runs a few turns of whatever the core is doing. The longer the wait was, the more this may cost."""
         core, clock, bus = self._core, self._clock, self._bus
         horizon = clock.horizon
         self._run_exactly(0, horizon)
         pc, state = core.pc, core.state.read()
-        if not (period := self._find_period(pc, state, horizon)):
+        may_search = blocks_waited >= _SEARCH_COST or not self._periods
+        if not (period := self._known_period(pc, state, horizon) or (may_search and self._search(horizon))):
             return None
-        ram = bus.ram_in_use()
-        if sum(map(len, ram)) > (horizon - clock.elapsed) * _BYTES_COMPARED_PER_CYCLE and not whatever_it_costs:
+        ram, state = bus.ram_in_use(), core.state.read()
+        if sum(map(len, ram)) > max(horizon - clock.elapsed, blocks_waited) * _BYTES_COMPARED_PER_CYCLE:
             return None
         contents, activity, fault = list(map(bytes, ram)), (bus.effects, clock.counter_reads), core.last_fault
         log = bus.log = {}
@@ -53,7 +56,7 @@ class IdleFinder:
             return None
         if contents != list(map(bytes, bus.ram_in_use())):
             return None
-        self._periods[pc] = period
+        self._periods |= dict.fromkeys(self._path, period)
         polled = tuple(sorted(address for address, is_written in log.items() if not is_written))
         return IdleLoop(period, polled, None if core.last_fault is fault else core.last_fault)
 
@@ -66,15 +69,17 @@ class IdleFinder:
             core.attend()
         return blocks <= 0 and clock.elapsed < horizon == clock.horizon
 
-    def _find_period(self, pc: int, state: tuple[int, ...], horizon: int) -> int:
-        read_state = self._core.state.read
-        if known := self._periods.pop(pc, 0):
-            return known if self._run_exactly(known, horizon) and read_state() == state else 0
-        for period in range(1, _LONGEST_LOOP + 1):
-            if not self._run_exactly(1, horizon):
-                break
-            if read_state() == state:
-                return period
+    def _known_period(self, pc: int, state: tuple[int, ...], horizon: int) -> int:
+        period, self._path = self._periods.get(pc, 0), []
+        return period if period and self._run_exactly(period, horizon) and self._core.state.read() == state else 0
+
+    def _search(self, horizon: int) -> int:
+        core = self._core
+        state = core.state.read()
+        while len(self._path) < _LONGEST_LOOP and self._run_exactly(1, horizon):
+            self._path.append(core.pc)
+            if core.state.read() == state:
+                return len(self._path)
         return 0
 
     def holds_throughout(self, loop: IdleLoop, condition: Callable[[], object]) -> bool:

@@ -112,6 +112,7 @@ class Machine:
         if bootstrap := self.board.bootstrap:
             self.bus.poke(bootstrap.to, self.bus.banks[bootstrap.source].read(0, bootstrap.length))
         self.core.reset(self.firmware.start)
+        self.reporter.note_reset(self.firmware.start)
         for device in self.devices:
             device.words.clear()
             device.reset()

@@ -17,6 +17,7 @@ _CHUNK = 16 << 10
 class Bank:
     def __init__(self, spec: BankSpec, view: memoryview, engine: Engine) -> None:
         self.spec = spec
+        self.length = spec.length
         self.is_ram = spec.kind == "ram"
         self.fill = spec.fill if spec.fill is not None else JUNK if self.is_ram else ERASED
         self.view = view  # only what `prepare` has seen is meaningful
@@ -30,7 +31,10 @@ class Bank:
         self.is_enabled = True
 
     def prepare(self, offset: int, size: int) -> None:
-        for index in range(offset // _CHUNK, (offset + size - 1) // _CHUNK + 1):
+        first, last = offset // _CHUNK, (offset + size - 1) // _CHUNK
+        if first == last and first in self._prepared:
+            return
+        for index in range(first, last + 1):
             if index not in self._prepared:
                 chunk = self._prepared[index] = self.view[index * _CHUNK : (index + 1) * _CHUNK]
                 chunk[:] = bytes([self.fill]) * len(chunk)
@@ -40,7 +44,7 @@ class Bank:
 
     def read(self, offset: int, size: int) -> bytes:
         self.prepare(offset, size)
-        return bytes(self.view[offset : offset + size])
+        return self.view[offset : offset + size].tobytes()
 
     def write(self, offset: int, data: bytes | memoryview) -> None:
         """Writes as a programmer or a debugger would, ROM included."""
@@ -51,9 +55,10 @@ class Bank:
 
     def forget_code(self, offset: int, size: int) -> None:
         start, page_size = self.spec.origin + offset, self._engine.page_size
-        for page in self.code_pages.intersection(range(start - start % page_size, start + size, page_size)):
-            first = max(page, start)
-            self._engine.forget_code(first, min(page + page_size, start + size) - first)
+        for page in range(start - start % page_size, start + size, page_size):
+            if page in self.code_pages:
+                first = max(page, start)
+                self._engine.forget_code(first, min(page + page_size, start + size) - first)
 
 
 def make_banks(specs: Iterable[BankSpec], engine: Engine) -> dict[str, Bank]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ldtool.diagnostics import Finding
 from ldtool.emulator.bus import Bus
+from ldtool.emulator.clock import CYCLES_PER_BLOCK
 from ldtool.emulator.cores.base import Core, Fault, Handler
 from ldtool.emulator.devices.declared import DeclaredRegister
 from ldtool.emulator.outcome import FAULT, Outcome
@@ -13,6 +14,14 @@ from ldtool.emulator.symbols import Symbols
 class Reporter:
     def __init__(self, core: Core, bus: Bus, symbols: Symbols) -> None:
         self._core, self._bus, self._symbols = core, bus, symbols
+        self._start = self._first_pc = self._reset_cycle = 0
+        self._reset_note = ""
+
+    def note_reset(self, start: int) -> None:
+        self._start, self._first_pc, self._reset_cycle = start, self._core.pc, self._core.clock.now
+        self._reset_note = "that is where the core starts"
+        if self._core.cpu.family == "cortex-m":
+            self._reset_note += f", by the reset vector of the table at {start:#010x}"
 
     def here(self) -> str:
         return self._in(self._core.pc)
@@ -45,7 +54,24 @@ class Reporter:
             notes.append(f"the return address is {fault.link & ~1:#010x}")
         if fault.address not in (None, fault.pc) and (target := symbols.locate(fault.address or 0)):
             notes.append(f"{fault.address:#010x} is {target.place}")
-        return self._found(fault.check, fault.what, *notes, ending, help=fault.help)
+        help = fault.help
+        if (
+            fault.pc == self._first_pc
+            and fault.cycle <= self._reset_cycle + CYCLES_PER_BLOCK
+            and fault.check == "bad-jump"
+        ):
+            notes.append(self._reset_note)
+            help = help or self._advice_on_start()
+        return self._found(fault.check, fault.what, *notes, ending, help=help)
+
+    def _advice_on_start(self) -> str:
+        first = min(program.image.start for program in self._symbols.programs)
+        if self._bus.locate(first) == self._bus.locate(self._start) or not self._bus.locate(first):
+            return ""
+        return (
+            f"the image begins at {first:#010x}: if it expects a bootloader, --load that too, "
+            f"or put `start: {first:#010x}` in a board file"
+        )
 
     def parked(self, handlers: list[Handler]) -> Outcome:
         handler = handlers[-1]

@@ -17,9 +17,9 @@ from ldtool.emulator.idle import IdleFinder, IdleLoop
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import FAULT, Outcome
 
-_SLICE = 200_000  # blocks between looks at the host
+_SLICE = 50_000  # blocks between looks at the host
 _HOST_INTERVAL = 0.02  # seconds
-_SHORTEST_WAIT, _LONGEST_WAIT = 64, 1 << 21  # in blocks, between looks for an idle loop
+_FIRST_WAIT, _SHORTEST_WAIT, _LONGEST_WAIT = 2048, 64, 1 << 21  # in blocks, between looks for an idle loop
 _WORTH_SKIPPING = 1000 * CYCLES_PER_BLOCK
 _COST_OF_A_STOP = _COST_OF_AN_ACCESS = 8  # in blocks: both call into Python
 _REST_OF_A_LINE = 0.01  # simulated seconds
@@ -31,9 +31,10 @@ class Runner:
         self.machine = machine
         self._core, self._clock, self._bus = machine.core, machine.clock, machine.bus
         self._uarts = [device for device in machine.devices if isinstance(device, Uart) and device.spec.console]
-        self._wait = self._until_look = 16 * _SHORTEST_WAIT
+        self._wait = self._until_look = _FIRST_WAIT
         self._idle = IdleFinder(machine, self._step)
         self._last_idle = IdleLoop()
+        self._has_woken = False
         self._next_host_check = 0.0
         self._expected: list[bytes] = []
         self._recent = b""
@@ -73,12 +74,14 @@ class Runner:
 
     def advance(self) -> None:
         """Runs for a short while."""
-        if self._until_look <= 0 and not self._core.is_asleep:
+        machine, bus, step = self.machine, self._bus, self._step
+        if self._until_look <= 0:
             self._look_for_idle_loop()
-        else:
-            accesses = self._bus.accesses
-            self._until_look -= self._step(min(self._until_look, _SLICE)) + _COST_OF_A_STOP
-            self._until_look -= (self._bus.accesses - accesses) * _COST_OF_AN_ACCESS
+        budget = left = min(self._until_look, _SLICE)
+        while left > 0 and not machine.outcome:
+            accesses = bus.accesses
+            left -= step(left) + _COST_OF_A_STOP + (bus.accesses - accesses) * _COST_OF_AN_ACCESS
+        self._until_look -= budget - left
         if (now := time.monotonic()) > self._next_host_check:
             self._next_host_check = now + _HOST_INTERVAL
             self.machine.console.flush()
@@ -116,9 +119,17 @@ class Runner:
         if clock.elapsed >= clock.end:
             self.machine.finish(Outcome("time"))
         elif core.is_asleep:
-            self._pass_time(IdleLoop())
+            if self._has_woken and clock.next_alarm != NEVER and not self.machine.console.is_interactive:
+                clock.elapsed = max(
+                    clock.elapsed, clock.horizon
+                )  # as a rule, what woke the core last time does so again
+            else:
+                self._pass_time(IdleLoop())
+            self._has_woken = False
         elif (cycles := clock.horizon - clock.elapsed) > 0:
-            core.run(max(1, min(blocks, -(-cycles // CYCLES_PER_BLOCK))))
+            self._has_woken = True
+            due = -(-cycles // CYCLES_PER_BLOCK)
+            core.run(due if due < blocks else blocks)
             return self.machine.engine.blocks_run
         return 0
 
@@ -126,7 +137,7 @@ class Runner:
 
     def _look_for_idle_loop(self) -> None:
         began = self._clock.elapsed
-        loop = self._idle.look(whatever_it_costs=self._wait == _LONGEST_WAIT)
+        loop = self._idle.look(self._wait)
         if loop and loop.fault:
             self.machine.finish(self.machine.reporter.fault(loop.fault, "the handler leads back to it, for ever"))
         elif loop and not self.machine.outcome:

@@ -51,7 +51,7 @@ def test_the_pll_locks_and_sets_the_pace(target, rcc, setup, megahertz):
 
 def test_stm32_timer_and_usart_interrupts():
     source = """volatile int ticks, key;
-        void IRQ_Handler(void) { if (REG(0x40000010)) REG(0x40000010) = 0, ticks++; else key = REG(0x40004404); }
+        void IRQ_Handler(void) { if (REG(0x40000010) & 1) REG(0x40000010) = 0, ticks++; else key = REG(0x40004404); }
         int main(void) { REG(0xE000E100) = 1 << 28; REG(0xE000E104) = 1 << 6; REG(0x4000440C) = 0x202C;
         REG(0x40000028) = 7999; REG(0x4000002C) = 99; REG(0x4000000C) = 1; REG(0x40000000) = 1;
         while (ticks < 5) __asm__ volatile("wfi");
@@ -59,6 +59,14 @@ def test_stm32_timer_and_usart_interrupts():
         return key; }"""
     result = boot("stm32f103", build(F1, source), input="k")
     assert (result.status, result.seconds) == (ord("k"), pytest.approx(0.55, rel=0.005))
+
+
+def test_stm32_timer_compares_beyond_16_bits():
+    source = """void IRQ_Handler(void) { finish(REG(0x40000010)); }
+        int main(void) { REG(0xE000E100) = 1 << 28; REG(0x40000028) = 15; REG(0x40000038) = 2000000;
+        REG(0x4000000C) = 4; REG(0x40000000) = 1; for (;;) __asm__ volatile("wfi"); }"""
+    result = boot("stm32f407", build(F4, source))
+    assert (result.status, result.seconds) == (4, pytest.approx(2, rel=0.001))
 
 
 def test_stm32f1_flash():

@@ -3,7 +3,7 @@
 import pytest
 
 from ldtool.api.boot import Device, Session, boot
-from ldtool.emulator import engine
+from ldtool.emulator import engine, native
 from ldtool.emulator.cores import arm_registers, riscv
 from tests.emulator.firmware import ARM7, ARM9, M0, M3, M4, M33, RV32, RV64, build, name_of, rom_board
 
@@ -44,8 +44,9 @@ def test_our_numbers_are_the_engines():
         names = [name for name in vars(module) if hasattr(theirs, prefix + name)]
         assert len(names) > 10
         assert [getattr(module, name) for name in names] == [getattr(theirs, prefix + name) for name in names]
-    names = [name for name in vars(engine) if name.startswith(("_HOOK", "_CTL", "_ERR", "_ARCH", "_MODE_", "_TLB"))]
-    assert [getattr(engine, name) for name in names] == [getattr(unicorn_const, "UC" + name) for name in names]
+    names = [name for name in vars(native) if name.startswith(("HOOK", "CTL", "ERR", "ARCH", "MODE", "TLB"))]
+    assert len(names) > 20
+    assert [getattr(native, name) for name in names] == [getattr(unicorn_const, "UC_" + name) for name in names]
 
 
 def test_a_page_fill_inside_an_it_block_does_not_leak_its_condition():

@@ -62,6 +62,14 @@ def test_what_does_not_fit_is_refused(tmp_path):
             Session(rom_board(M3), image)
 
 
+def test_an_application_without_its_bootloader(tmp_path):
+    elf = build(F1._replace(flash=0x08002000), SEVEN)
+    message = boot("stm32f103", elf).findings[0].render()
+    assert "reset vector" in message and "start: 0x08002000" in message
+    (tmp_path / "board.yaml").write_text("extends: stm32f103\nstart: 0x08002000")
+    assert boot(tmp_path / "board.yaml", elf).status == 7
+
+
 def test_a_bad_checksum_is_refused(tmp_path):
     image = convert(build(M3, SEVEN), "ihex", tmp_path / "a.hex")
     image.write_text(image.read_text().replace(":100000000", ":100000001", 1))

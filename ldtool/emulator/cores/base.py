@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import CYCLES_PER_BLOCK, Clock
-from ldtool.emulator.engine import FETCH, READ, WRITE, Action, CodeHook, Engine, Registers, Stop
+from ldtool.emulator.engine import FETCH, READ, WRITE, Action, CodeHook, Engine, Stop
 from ldtool.emulator.memory import JUNK
 
 JUNK_CODE = bytes([JUNK]) * 4
@@ -73,7 +73,7 @@ class Core(ABC):
         self.visible = self.list_registers()
         # Not the control registers: where the firmware could not read one, the engine makes a value up.
         data = [each.number for each in self.visible if each.feature == "core" or (each.feature, each.bits) == _DOUBLE]
-        self.state: Registers = engine.registers(data)
+        self.state = engine.registers(data)
         self._arguments = engine.registers(self.ARGUMENTS)
         self._wants_alignment_trap = False
         self._remove_alignment_trap: Action | None = None

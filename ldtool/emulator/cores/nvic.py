@@ -38,6 +38,8 @@ class Nvic:
         return priority if priority < 0 else priority >> self.group_shift << self.group_shift
 
     def next_pending(self) -> int:
+        if not self.pending:
+            return 0
         ready = self.pending & self.enabled
         if len(ready) > 1:
             return min(ready, key=lambda number: (self.priority[number], number))

@@ -28,6 +28,7 @@ TYPES = {
     "nrf51-nvmc": "nrf51.Nrf51Nvmc",
     "stm32-usart": "stm32.Usart",
     "stm32-timer": "stm32.Timer",
+    "stm32-timer32": "stm32.WideTimer",
     "stm32f1-rcc": "stm32.F1Clocks",
     "stm32f4-rcc": "stm32.F4Clocks",
     "stm32f1-flash": "stm32.F1Flash",

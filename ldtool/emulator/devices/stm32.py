@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from ldtool.emulator.clock import Countdown
+from ldtool.emulator.clock import NEVER, Counter
 from ldtool.emulator.devices.base import Peripheral, erase, program
 from ldtool.emulator.devices.declared import DeclaredRegister, Storage
 from ldtool.emulator.devices.uart import Uart
@@ -45,49 +45,70 @@ class Usart(Uart):
 
 
 class Timer(Peripheral):
-    """The time base of a general-purpose timer: it counts up, and flags each update."""
+    """A general-purpose timer that counts up, and flags each update and each compare. It has no pins."""
 
-    _CR1, _DIER, _SR, _EGR, _CNT, _PSC, _ARR = 0, 0x0C, 0x10, 0x14, 0x24, 0x28, 0x2C
+    TOP = 0xFFFF
+    _CR1, _DIER, _SR, _EGR, _CNT, _PSC, _ARR, _CCR1 = 0, 0x0C, 0x10, 0x14, 0x24, 0x28, 0x2C, 0x34
     _CEN, _URS, _OPM, _OTHER_DIRECTIONS = 1, 4, 8, 0x70
+    _UPDATE, _FLAGS = 1, 0x1F  # the update, then four compares
 
     def set_up(self) -> None:
-        self._timer = Countdown(self.clock, self._expire)
+        self._alarm = self.alarm(self._ring)
 
     def reset(self) -> None:
-        self._timer.reset()
-        self.words[self._ARR] = 0xFFFF
+        self._counter = Counter(self.clock)
+        self._next_count = 0
+        self.words[self._ARR] = self.TOP
 
-    def _expire(self) -> None:
-        self.words[self._SR] = 1
-        if self.word(self._CR1) & self._OPM:
-            self.write(self._CR1, self.word(self._CR1) & ~self._CEN)
-            self._timer.load(0)
-        self.interrupt(self.word(self._DIER) & 1)
+    @property
+    def _period(self) -> int:
+        return (self.word(self._ARR) & self.TOP) + 1
+
+    def _counts(self) -> dict[int, int]:
+        """The count at which each flag that is clear will be set."""
+        counts = [0, *(self.word(self._CCR1 + 4 * channel) & self.TOP for channel in range(4))]
+        return {bit: at for bit, at in enumerate(counts) if at < self._period and not self.word(self._SR) >> bit & 1}
+
+    def _ring(self) -> None:
+        flags = sum(1 << bit for bit, at in self._counts().items() if (self._next_count - at) % self._period == 0)
+        self.words[self._SR] = self.word(self._SR) | flags
+        if flags & self._UPDATE and self.word(self._CR1) & self._OPM:
+            self.words[self._CR1] &= ~self._CEN
+            self._counter.set(0)
+        self._update()
+
+    def _update(self) -> None:
+        counter, period = self._counter, self._period
+        counter.set_rate(*self.rate(((self.word(self._PSC) & 0xFFFF) + 1) * self._bus_divider()))
+        counter.run(bool(self.word(self._CR1) & self._CEN) and period > 1)
+        waits = [(at - counter.value - 1) % period + 1 for at in self._counts().values()]
+        self._next_count = counter.value + min(waits, default=0)
+        self._alarm.set(counter.time_of(self._next_count) if waits else NEVER)
+        self.interrupt(self.word(self._SR) & self.word(self._DIER) & self._FLAGS)
 
     def _bus_divider(self) -> int:
         """A timer runs at twice the speed of its APB bus, unless that bus is undivided."""
-        bus = self.wiring.bus
-        clocks = next((port for port in bus.ports if isinstance(port, _Clocks)), None)
+        clocks = next((port for port in self.wiring.bus.ports if isinstance(port, _Clocks)), None)
         return max(1, clocks.apb_divider(self.origin >= 0x40010000) // 2) if clocks else 1
 
     def read(self, offset: int) -> int:
-        return -self._timer.read() % (self.word(self._ARR) + 1) if offset == self._CNT else self.word(offset)
+        return self.read_counter(self._counter, self._period) if offset == self._CNT else self.word(offset)
 
     def write(self, offset: int, value: int) -> None:
-        count = -self._timer.left % (self.word(self._ARR) + 1)
-        if offset == self._EGR and value & 1:
-            count = 0
-            self.words[self._SR] = self.word(self._SR) | (not self.word(self._CR1) & self._URS)
-        elif offset != self._EGR:
+        if offset == self._EGR:
+            is_quiet = self.word(self._CR1) & self._URS
+            self.words[self._SR] = self.word(self._SR) | value & self._FLAGS & ~(self._UPDATE if is_quiet else 0)
+        if offset in (self._CNT, self._ARR) or (offset == self._EGR and value & self._UPDATE):
+            self._counter.set({self._CNT: value, self._EGR: 0}.get(offset, self._counter.value % self._period))
+        if offset != self._EGR:
             super().write(offset, self.word(offset) & value if offset == self._SR else value)
-        if (offset == self._DIER and value & ~1) or (offset == self._CR1 and value & self._OTHER_DIRECTIONS):
-            self.wiring.core.host.warn(f"a mode of {self.name} other than counting up to an update")
-        period, divider = self.word(self._ARR) + 1, (self.word(self._PSC) & 0xFFFF) + 1
-        is_running = bool(self.word(self._CR1) & self._CEN) and period > 1
-        self._timer.configure(is_running, period, self.rate(divider * self._bus_divider()))
-        self._timer.load(-(value if offset == self._CNT else count) % period)
-        self._timer.arm()
-        self.interrupt(self.word(self._SR) & self.word(self._DIER) & 1)
+        if (offset == self._DIER and value & ~self._FLAGS) or (offset == self._CR1 and value & self._OTHER_DIRECTIONS):
+            self.wiring.core.host.warn(f"a mode of {self.name} other than counting up and comparing")
+        self._update()
+
+
+class WideTimer(Timer):
+    TOP = 0xFFFFFFFF
 
 
 class _Clocks(Storage, ABC):
