@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ldtool.banks.boards import banks_of, main_banks
-from ldtool.banks.globs import quoted
 from ldtool.banks.writer import memory_text, region_line
 from ldtool.board.model import Board
 from ldtool.diagnostics import LdtoolError, Span, did_you_mean
@@ -65,7 +64,7 @@ def memory_for(board: Board, scripts: list[syntax.Script]) -> str:
         if name.lower() not in meanings:
             hint = did_you_mean(name, known) or f"its banks are {', '.join(known)}"
             raise LdtoolError(f"board {board.name} has no bank {name}", span=used[name], help=hint)
-        text += f"REGION_ALIAS({quoted(name)}, {quoted(meanings[name.lower()])})\n"
+        text += f'REGION_ALIAS("{name}", "{meanings[name.lower()]}")\n'
     return text
 
 

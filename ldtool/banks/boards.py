@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ldtool.banks import conventions as names
-from ldtool.banks.globs import literal, quoted, rule
+from ldtool.banks.globs import literal
+from ldtool.banks.image_start import first_lines, start_sections
 from ldtool.banks.model import Bank, BankFile, Output, Segment, Settings
 from ldtool.banks.settings import DEFAULT_SIZE
 from ldtool.board.model import Board
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.reading import Reader
-from ldtool.link.sections import ALLOCATED, InputSection
 
 _CORTEX_M_ENTRIES = ("Reset_Handler", "reset_handler", "ResetISR", "_start", "start")
 _OTHER_ENTRIES = ("_start", "start", "Reset_Handler", "reset_handler", "_enter", "_reset")
@@ -61,14 +61,10 @@ def board_layout(board: Board, inputs: Reader | None = None, entry: str | None =
     code, ram = main_banks(board)
     others = [bank for bank in banks_of(board) if bank.name not in (code.name, ram.name)]
     others = [bank for bank in others if board.bank(bank.name).kind != "mirror"]
-    first = _first_lines(board, inputs, entry) if inputs else ()
-    if board.cpu.family == "riscv":  # reset runs the first instruction, and trap vectors may be anywhere
-        start = Output(".init", (*names.START_SECTIONS, ".init", *names.VECTOR_SECTIONS), first_lines=first)
-    else:
-        families = names.VECTOR_SECTIONS + (() if board.cpu.family == "cortex-m" else names.START_SECTIONS)
-        start = Output(".isr_vector", families, first_lines=first)
+    first = first_lines(board.cpu.family, inputs, entry) if inputs else ()
+    start = ".init" if board.cpu.family == "riscv" else ".isr_vector"
     listed = [
-        start._replace(segment="code", keep=True),
+        Output(start, start_sections(board.cpu.family), "code", keep=True, kind="contents", first_lines=first),
         *(Output(name, (), "code", kind="contents") for name in (names.COPY_TABLE, names.ZERO_TABLE)),
         Output(".text", (".text",), "code"),
         Output(".data", (*names.RAM_CODE_SECTIONS, ".data"), "vars"),
@@ -107,36 +103,3 @@ def _sections_named_after(bank: str, is_ram: bool) -> Iterator[Output]:
     if is_ram:
         yield Output("", spelt("bss"), kind="zeroed")
         yield Output("", spelt("noinit"), kind="untouched")
-
-
-def _first_lines(board: Board, inputs: Reader, entry: str | None) -> tuple[str, ...]:
-    """What must come first in the image, where no section's name marks it."""
-    symbols = [inputs.symbols.get(name) for name in (*names.VECTOR_SYMBOLS, entry or "")]
-    *tables, start = [
-        symbol.section if symbol and symbol.section and symbol.section.number else None for symbol in symbols
-    ]
-    if board.cpu.family != "riscv" and vector_table(inputs):
-        return ()
-    if board.cpu.family == "cortex-m":
-        if table := next(filter(None, tables), None):
-            return (_rule_for(table),)
-        if start and (newlib := inputs.symbols.get("_mainCRTStartup")) and newlib.section is start:  # it has no table
-            return (f"LONG(__StackTop) LONG(ABSOLUTE({quoted(entry or '')}) | 1)",)
-    return (_rule_for(start),) if start else ()
-
-
-def vector_table(inputs: Reader) -> InputSection | None:
-    prefixes = tuple(name + "." for name in names.VECTOR_SECTIONS)
-    sections = (section for file in inputs.files for section in file.sections)
-    return next((s for s in sections if (s.name + ".").startswith(prefixes) and s.size and s.traits & ALLOCATED), None)
-
-
-def _rule_for(section: InputSection) -> str:
-    file = section.file
-    path = f"*{literal(file.archive.rpartition('/')[2])}:{literal(file.path)}" if file.archive else _one_file(file.path)
-    return rule([literal(section.name)], keep=True, file=path)
-
-
-def _one_file(path: str) -> str:
-    """A name without a wildcard would make the linker open the file, so the last letter is put in brackets."""
-    return f"{literal(path[:-1]).replace(':', '?')}[{path[-1]}]"

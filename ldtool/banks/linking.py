@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ldtool.banks import conventions as names
-from ldtool.banks.boards import vector_table
 from ldtool.banks.globs import ancestry, family_of, quoted
+from ldtool.banks.image_start import section_among
 from ldtool.banks.model import BankFile, Settings, Survey
 from ldtool.banks.settings import removal_options
 from ldtool.banks.startup_tables import wanted_symbols
@@ -52,14 +52,16 @@ class GeneratedLayout(Extension):
         return syntax.Script((*regions, self._candidates), self._file.paths, self._file.warnings)
 
     def gnu_script(self) -> str:
+        body = ScriptWriter(self._file, self._settings, self._survey, for_gnu=True).text()
         options = " ".join(removal_options(self._settings.removal))
         lines = [f"The layout of {self._file.origin.replace('*/', '* /')}, for GNU ld."]
         lines += [f"Link with {options} for the same result."] if options else []
         if self._survey is None:
             lines.append("It was written without the program's objects, so it goes by the usual names of sections,")
             lines.append(f"and takes pointers to be {self._settings.word_size} bytes wide.")
+        if "__zero_table_start__" not in body:
+            lines.append("It has no start-up tables; given objects that use them, `ldtool script` adds them.")
         memory = memory_text([region_line(bank) for bank in self._file.banks])
-        body = ScriptWriter(self._file, self._settings, self._survey, for_gnu=True).text()
         return "/* " + "\n   ".join(lines) + f" */\n\n{memory}\n{body}"
 
     def after_reading(self, inputs: Reader) -> None:
@@ -93,7 +95,7 @@ class GeneratedLayout(Extension):
         entry = next((symbol.name for symbol in candidates if symbol.is_defined), None)
         if entry or inputs.options.entry:
             return entry
-        table = vector_table(inputs)
+        table = section_among(inputs, names.VECTOR_SECTIONS)
         wanted = self._settings.entries
         if len(wanted) > 1 and table:
             handlers = [table.file.symbol(index) for offset, _, index, _ in table.relocations() if offset == 4]
@@ -128,18 +130,19 @@ class GeneratedLayout(Extension):
     def after_layout(self, layout: Layout) -> None:
         """The script gives load addresses by AT(), which no region counts, so the stored copies are counted here."""
         assert self._writer
+        ends = []
         for output in layout.present():
             _, segment = self._writer.placed.get(output.name, (None, None))
-            extents = [(output.region, output.vma)] if output.occupies_memory else []
+            if output.occupies_memory and output.size:
+                ends.append((output.vma + output.size, output.region, output))
             if segment and segment.load_bank and output.traits & LOADED:
                 output.load_region = layout.plan.regions[segment.load_bank.name]
-                extents.append((output.load_region, output.lma))
-            for region, start in extents:
-                if region and region.script and output.size:
-                    region.cursor = max(region.cursor, start + output.size)
-                    if region.cursor > region.origin + region.length:
-                        region.overflowed_by = region.overflowed_by or output
-                        region.excess = region.cursor - region.origin - region.length
+                ends.append((output.lma + output.size, output.load_region, output))
+        for end, region, output in sorted(ends, key=lambda entry: -entry[0]):
+            if region and region.script:
+                region.cursor = max(region.cursor, end)
+                if end > region.origin + region.length:
+                    region.overflowed_by, region.excess = output, region.cursor - region.origin - region.length
 
 
 def _survey(inputs: Reader, entry: str | None) -> Survey:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,6 +84,8 @@ def read_bank_file(path: str, board_banks: Sequence[Bank] = ()) -> BankFile:
 
 
 def parse_bank_file(text: str, path: str, board_banks: Sequence[Bank] = ()) -> BankFile:
+    if re.search(r"^[^/#\n]*\bORIGIN\s*=", text, re.MULTILINE) and "SEGMENTS" not in text.upper():
+        raise LdtoolError(f"{path} is a GNU ld script, not a bank file", help="give it with -T")
     lines: dict[str, dict[str, _Line]] = {"bank": {}, "segment": {}, "section": {}}
     warnings = []
     for count, line in enumerate(parse_small("bank_file", _Builder, text, path)):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container
 
 from ldtool.banks import conventions as names
 from ldtool.banks.globs import quoted
-from ldtool.banks.model import Settings, Survey
+from ldtool.banks.model import Output, Settings, Survey
 
 
 def always_defined(name: str, value: str) -> str:
@@ -25,6 +26,14 @@ def entry_lines(settings: Settings, survey: Survey | None) -> list[str]:
 
 def _end(section: str) -> str:
     return f"ADDR({quoted(section)}) + SIZEOF({quoted(section)})"
+
+
+def copy_symbol_lines(output: Output) -> list[str]:
+    """As ST names them: _siccmram, _sccmram and _eccmram for .ccmram."""
+    name = quoted(output.name)
+    values = {"_si": f"LOADADDR({name})", "_s": f"ADDR({name})", "_e": _end(output.name)}
+    stems = [family[1:] for family in output.families[:3] if re.fullmatch(r"\.\w+", family, re.ASCII)]
+    return [" ".join(f"PROVIDE({edge}{stem} = {value});" for edge, value in values.items()) for stem in stems]
 
 
 def symbol_lines(ranges: dict[str, str], sections: Container[str], settings: Settings) -> list[str]:

@@ -14,7 +14,7 @@ from ldtool.banks import conventions as names
 from ldtool.banks.arrangement import arrange
 from ldtool.banks.globs import ancestry, family_globs, literal, quoted, rule
 from ldtool.banks.model import Bank, BankFile, Output, Segment, Settings, Survey
-from ldtool.banks.symbols import always_defined, entry_lines, symbol_lines
+from ldtool.banks.symbols import always_defined, copy_symbol_lines, entry_lines, symbol_lines
 
 _COPY_ALIGNMENT = 8  # the widest step of any start-up loop
 _OLD_ARRAYS = {".init_array": ".ctors", ".fini_array": ".dtors"}
@@ -63,7 +63,7 @@ class ScriptWriter:
         self._lines += ["", *symbol_lines(self._values, self.placed, self.settings), ""]
         self._lines.append(".comment 0 : { *(.comment) }  /* what is not loaded follows this */")
         body = [line and "  " + line for lines in self._lines for line in lines.split("\n")]
-        return "\n".join([*entry_lines(self.settings, self.survey), "", "SECTIONS", "{", *body, "}", ""])
+        return "\n".join(["SECTIONS", "{", *body, "}", "", *entry_lines(self.settings, self.survey), ""])
 
     def _discard(self) -> None:
         globs = [".note.GNU-stack", ".gnu.lto_*", *[".comment"] * (self.settings.removal == 4)]
@@ -98,7 +98,7 @@ class ScriptWriter:
             else:
                 for output in run:
                     self._untouched(segment, output)
-        self._lines.append(f"{end} = .;")
+        self._lines.append(f". = .; {end} = .;")  # GNU ld puts an orphan before a move of the location counter
         if segment.bank and segment.address is None:
             self._cursors[segment.bank] = end
         if self._copied and segment is self._copied[-1] and segment.load_bank:
@@ -113,6 +113,10 @@ class ScriptWriter:
             if output.name == ".data" and not segment.load_bank:
                 self._lines.append(". = ALIGN(4);")
             self._section(segment, output)
+            if segment.load_bank and output.name not in names.STANDARD:
+                self._lines += copy_symbol_lines(output)
+            elif segment.load_bank and output.name == ".data" and not self.survey:
+                self._guard_orphans(segment)
         if ".tbss" in held and ".bss" not in held and self.survey and any(".tbss" in n for n in self.survey.traits):
             # Most start-up code clears one range only, so these zeroes come with .data instead.
             self._section(segment, rest.pop(0))
@@ -134,6 +138,15 @@ class ScriptWriter:
             message = "the image is longer than the part that the boot ROM loads"
             self._lines.append(f'ASSERT({end} <= {self.settings.stored_limit:#x}, "{message}")')
         return rest
+
+    def _guard_orphans(self, segment: Segment) -> None:
+        """GNU ld puts writable sections that no rule names after .data, but may not store them at its distance."""
+        start, load = _symbol(segment, "start"), _symbol(segment, "load")
+        region = f" > {quoted(segment.bank.name)}" if segment.bank else ""
+        has_none = ". == ADDR(.data) + SIZEOF(.data)"
+        are_in_step = f"LOADADDR(.after_data) - {load} == ADDR(.after_data) - {start}"
+        message = "a writable section needs a rule of its own: give the program's objects to `ldtool script`"
+        self._lines += [f".after_data : {{ }}{region}", f'ASSERT({has_none} || {are_in_step},\n  "{message}")']
 
     def _zeroed(self, segment: Segment, run: list[Output], number: int) -> None:
         start, end = (_symbol(segment, f"zero{number or ''}_{edge}") for edge in ("start", "end"))

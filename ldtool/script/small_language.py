@@ -67,7 +67,7 @@ def _explain(scanner: Scanner, taken: list[Token], found: Token, expected: set[s
     previous = taken[-1]
     hint = did_you_mean(found.text, filter(str.isalpha, expected - {WORD, "NUMBER"})) if found.kind == WORD else ""
     is_on_later_line = "\n" in scanner.text[previous.end : found.start]
-    if ";" in expected and WORD not in expected and (found.kind == "}" or is_on_later_line):
+    if ";" in expected and previous.kind != "}" and (found.kind == "}" or is_on_later_line):
         expected, hint = {";"}, ""
     if found.kind == END:
         hint = unclosed_bracket(scanner, taken)
