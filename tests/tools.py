@@ -1,11 +1,13 @@
 """Running ldtool, the cross tools and the peers from a test."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LDTOOL = str(Path(sys.executable).with_name("ldtool"))
+# `make test` names the command of an installed wheel, so that the tests see what users get.
+LDTOOL = os.environ.get("LDTOOL") or str(Path(sys.executable).with_name("ldtool"))
 ARM = "arm-none-eabi-"
 RISCV = "riscv64-unknown-elf-"
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ldtool.api.check import check_link
 from ldtool.banks.startup_tables import StartupTables
 from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.files import replacing, write_text
@@ -47,6 +48,7 @@ def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[
             outputs = _Outputs(linked)
             outputs.describe(write)  # even if the link has failed: a map shows why a region is full
             if not report.has_failed:
+                _check(linked, report)
                 linked = linked._replace(image=checksums.apply(linked.image, outputs.path))
     except LdtoolError as error:
         raise LdtoolError.of(report.findings + error.findings) from None
@@ -54,6 +56,13 @@ def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[
     if write:
         outputs.write(linked.image)
     return linked.image, outputs.path
+
+
+def _check(linked: driver.Linked, report: Report) -> None:
+    """A check's warning is an error under --strict, and never because of --fatal-warnings."""
+    found = check_link(linked)
+    report.findings += [finding for finding in found if report.options.show_warnings or finding.severity == "error"]
+    report.has_failed |= any(finding.severity == "error" for finding in found)
 
 
 def _extensions(options: LinkOptions) -> list[Extension]:

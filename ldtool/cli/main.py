@@ -56,7 +56,9 @@ def run(arguments: list[str]) -> int:
             print(_HELP.format(commands="\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())))
             return 0 if arguments else 1
         if command == "--version":
-            print(f"ldtool {__version__}")
+            from ldtool.elf.native import IS_COMPILED
+
+            print(f"ldtool {__version__} ({'compiled' if IS_COMPILED else 'not compiled'})")
             return 0
         hint = did_you_mean(command, [*COMMANDS, "--help", "--version"])
         raise LdtoolError(f"unknown command {command}", help=hint or "see `ldtool --help`")

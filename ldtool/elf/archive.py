@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from struct import unpack_from
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.files import read_bytes
 
-_MAGIC = b"!<arch>\n"
-_THIN_MAGIC = b"!<thin>\n"
-_HEADER_SIZE = 60
-_INDEX_WORDS = {"/": "I", "/SYM64/": "Q"}
-_MAX_NESTING = 16
+_MAGIC: Final = b"!<arch>\n"
+_THIN_MAGIC: Final = b"!<thin>\n"
+_HEADER_SIZE: Final = 60
+_INDEX_WORDS: Final = {"/": "I", "/SYM64/": "Q"}
+_MAX_NESTING: Final = 16
 
 
 class Member(NamedTuple):

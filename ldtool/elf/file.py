@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import chain
+from typing import Final, NamedTuple
+
+from librt.strings import read_i32_le, read_i64_le, read_u32_le, read_u64_le
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
-from ldtool.elf.structs import ELF32, ELF64, MAGIC, FileHeader, SectionHeader, Segment, SymbolRow
+from ldtool.elf.structs import ELF32, ELF64, MAGIC, FileHeader, SectionHeader, Segment, SymbolRow, Width
 from ldtool.files import read_bytes
 
 # With extended numbering a real section index can equal a reserved one, so the reserved ones move out of the way.
-ABSOLUTE = c.SHN_ABS - 0x10000
-COMMON = c.SHN_COMMON - 0x10000
+ABSOLUTE: Final = c.SHN_ABS - 0x10000
+COMMON: Final = c.SHN_COMMON - 0x10000
+
+# The fields of a section header, for `ElfFile.field`.
+TYPE: Final = 1
+FLAGS: Final = 2
+OFFSET: Final = 4
+SIZE: Final = 5
+LINK: Final = 6
+INFO: Final = 7
+ALIGN: Final = 8
+ENTRY_SIZE: Final = 9
+FIELD_COUNT: Final = 10
 
 
 class Section(NamedTuple):
@@ -50,36 +63,75 @@ class Symbol(NamedTuple):
 
 
 class SymbolColumns:
-    """A symbol table as a list for each field, which is far quicker to make than a record for each symbol."""
+    """A symbol table that is decoded as it is used. Most of a RISC-V object's symbols never are."""
 
-    def __init__(self, table: memoryview, bits: int) -> None:
-        size, kind = (16, 12) if bits == 32 else (24, 4)
-        words = table.cast("I") if bits == 32 else table.cast("Q")
-        step = size // words.itemsize
-        self.names: list[int] = table.cast("I")[:: size // 4].tolist()
-        self.values: list[int] = words[1::step].tolist()
-        self.sizes: list[int] = words[2::step].tolist()
-        self.infos = bytes(table[kind::size])
-        self.others = bytes(table[kind + 1 :: size])
-        self.sections: list[int] = table.cast("H")[kind // 2 + 1 :: size // 2].tolist()  # as in `Symbol.section`
+    def __init__(self, table: bytes, bits: int) -> None:
+        self._table = table
+        self._is_wide = bits == 64
+        self._step = step = 24 if self._is_wide else 16
+        kind = 4 if self._is_wide else 12
+        self.count = len(table) // step
+        self.infos = table[kind::step]
+        self.others = table[kind + 1 :: step]
+        self.sections: list[int] = memoryview(table).cast("H")[kind // 2 + 1 :: step // 2].tolist()  # as in `Symbol`
+
+    def name(self, index: int) -> int:
+        return read_u32_le(self._table, index * self._step)
+
+    def value(self, index: int) -> int:
+        if self._is_wide:
+            return read_u64_le(self._table, index * 24 + 8)
+        return read_u32_le(self._table, index * 16 + 4)
+
+    def size(self, index: int) -> int:
+        if self._is_wide:
+            return read_u64_le(self._table, index * 24 + 16)
+        return read_u32_le(self._table, index * 16 + 8)
 
     def row(self, i: int) -> SymbolRow:
-        return self.names[i], self.values[i], self.sizes[i], self.infos[i], self.others[i], self.sections[i]
+        return self.name(i), self.value(i), self.size(i), self.infos[i], self.others[i], self.sections[i]
 
     def rows(self, start: int = 0) -> list[SymbolRow]:
-        return [self.row(index) for index in range(start, len(self.names))]
+        return [self.row(index) for index in range(start, self.count)]
 
 
-def is_elf(data: bytes | memoryview) -> bool:
-    return data[:4] == MAGIC
+class RelocationTable:
+    """An entry is known by its position in `data`, which goes up by `step`."""
+
+    def __init__(self, data: bytes, width: Width, has_addends: bool) -> None:
+        self.data = data
+        self.word_size = width.word_size
+        self.has_addends = has_addends
+        self.step = (3 if has_addends else 2) * self.word_size
+
+    def types(self) -> bytes:
+        return self.data[self.word_size :: self.step]
+
+    def entry(self, at: int) -> tuple[int, int, int, int]:
+        """Its offset, type, symbol index and addend."""
+        data = self.data
+        addend = 0
+        if self.word_size == 4:
+            info: int = read_u32_le(data, at + 4)
+            if self.has_addends:
+                addend = read_i32_le(data, at + 8)
+            return read_u32_le(data, at), info & 255, info >> 8, addend
+        if self.has_addends:
+            addend = read_i64_le(data, at + 16)
+        return read_u64_le(data, at), data[at + 8], read_u32_le(data, at + 12), addend
+
+
+def is_elf(data: bytes | bytearray | memoryview) -> bool:
+    return bytes(data[:4]) == MAGIC
 
 
 class ElfFile:
     """An immutable view of an ELF file. `name` is what messages call it."""
 
-    def __init__(self, name: str, data: bytes | memoryview) -> None:
+    def __init__(self, name: str, data: bytes | bytearray | memoryview) -> None:
         self.name = name
         self.data = memoryview(data)
+        self._size = len(data)
         if not is_elf(data):
             raise LdtoolError(f"{name} is not an ELF file")
         kind = bytes(self._slice(4, 2, "the header"))
@@ -88,14 +140,16 @@ class ElfFile:
         if kind not in (b"\1\1", b"\2\1"):
             raise self.damaged("its class is neither 32 nor 64 bits, little-endian")
         self.width = ELF32 if kind[0] == 1 else ELF64
-        self.header = FileHeader(*self.width.header.unpack(self._slice(0, self.width.header.size, "the header")))
+        self.header = FileHeader._make(self.width.header.unpack(self._slice(0, self.width.header.size, "the header")))
         self._extended_indexes: memoryview | None = None
-        self.section_headers = headers = self._read_section_headers()
-        self._types = [header.type for header in headers]
-        self.section_names = [""] * len(headers)
-        if headers and self.header.names_index:
-            names = headers[0].link if self.header.names_index == c.SHN_XINDEX else self.header.names_index
-            self.section_names = self.strings(names, [header[0] for header in headers])
+        self._last_strings = -1, b""
+        self._headers: list[SectionHeader] = []
+        self._fields = self._read_section_table()
+        self.section_count = len(self._fields) // FIELD_COUNT
+        self.section_names = [""] * self.section_count
+        if self.section_count and self.header.names_index:
+            names = self.field(0, LINK) if self.header.names_index == c.SHN_XINDEX else self.header.names_index
+            self.section_names = self.strings(names, self._fields[::FIELD_COUNT])
 
     @classmethod
     def read(cls, path: str) -> ElfFile:
@@ -105,24 +159,40 @@ class ElfFile:
         return LdtoolError(f"{self.name} is damaged: {cause}")
 
     def _slice(self, offset: int, size: int, what: str) -> memoryview:
-        if size and offset + size > len(self.data):
+        if size and offset + size > self._size:
             raise self.damaged(f"{what} at offset {offset:#x} runs past the end of the file")
         return self.data[offset : offset + size]
 
-    def _read_section_headers(self) -> list[SectionHeader]:
+    def _read_section_table(self) -> list[int]:
         record, offset = self.width.section, self.header.sections_offset
         if not offset:
             return []
-        count = self.header.section_count or record.unpack(self._slice(offset, record.size, "the section table"))[5]
+        count = self.header.section_count or record.unpack(self._slice(offset, record.size, "the section table"))[SIZE]
         table = self._slice(offset, count * record.size, "the section table")
-        return [tuple.__new__(SectionHeader, row) for row in record.iter_unpack(table)]
+        return (
+            table.cast("I").tolist() if self.width.bits == 32 else list(chain.from_iterable(record.iter_unpack(table)))
+        )
+
+    def field(self, number: int, which: int) -> int:
+        """One field of a section's header. A link meets too many sections to make a record for each."""
+        return self._fields[number * FIELD_COUNT + which]
+
+    @property
+    def section_headers(self) -> list[SectionHeader]:
+        if not self._headers:
+            starts = range(0, len(self._fields), FIELD_COUNT)
+            self._headers = [SectionHeader._make(self._fields[start : start + FIELD_COUNT]) for start in starts]
+        return self._headers
 
     def stored(self, number: int) -> memoryview:
         """A section's bytes as they are in the file."""
-        if number >= len(self.section_headers):
-            raise self.damaged(f"it refers to section {number}, but has only {len(self.section_headers)}")
-        header = self.section_headers[number]
-        return self._slice(header.offset, 0 if header.type == c.SHT_NOBITS else header.size, f"section {number}")
+        if number >= self.section_count:
+            raise self.damaged(f"it refers to section {number}, but has only {self.section_count}")
+        offset = self.field(number, OFFSET)
+        size = 0 if self.field(number, TYPE) == c.SHT_NOBITS else self.field(number, SIZE)
+        if size and offset + size > self._size:
+            raise self.damaged(f"section {number} at offset {offset:#x} runs past the end of the file")
+        return self.data[offset : offset + size]
 
     def table(self, number: int, entry_size: int) -> memoryview:
         """A section that holds whole records of `entry_size` bytes."""
@@ -134,7 +204,7 @@ class ElfFile:
     def contents(self, number: int) -> memoryview:
         """A section's bytes, decompressed if need be."""
         stored = self.stored(number)
-        if not self.section_headers[number].flags & c.SHF_COMPRESSED:
+        if not self.field(number, FLAGS) & c.SHF_COMPRESSED:
             return stored
         size, _ = self.uncompressed_shape(number)
         return self.inflate(number, stored[self.width.compression.size :], size)
@@ -163,11 +233,16 @@ class ElfFile:
             raise self.damaged(f"{self.section_names[number]} does not decompress to its stated size")
         return memoryview(data)
 
-    def strings(self, number: int, offsets: Iterable[int]) -> list[str]:
+    def string_table(self, number: int) -> bytes:
+        if number != self._last_strings[0]:
+            self._last_strings = number, self.stored(number).tobytes() or b"\0"
+        return self._last_strings[1]
+
+    def strings(self, number: int, offsets: list[int]) -> list[str]:
         """The names at `offsets` in string table `number`."""
-        table = bytes(self.stored(number)) or b"\0"
+        table = self.string_table(number)
         try:
-            if table.isascii():  # then one decoding serves every name
+            if len(offsets) > len(table) >> 8 and table.isascii():  # then one decoding serves every name
                 text = table.decode()
                 return [text[offset : text.index("\0", offset)] for offset in offsets]
             return [table[offset : table.index(0, offset)].decode("utf-8", "surrogateescape") for offset in offsets]
@@ -176,19 +251,22 @@ class ElfFile:
 
     def find_type(self, section_type: int) -> int:
         """The number of the first section of a type, or 0."""
-        return self._types.index(section_type) if section_type in self._types else 0
+        types = self._fields[TYPE::FIELD_COUNT]
+        return types.index(section_type) if section_type in types else 0
+
+    def relocation_table(self, number: int) -> RelocationTable:
+        has_addends = self.field(number, TYPE) == c.SHT_RELA
+        data = self.table(number, (3 if has_addends else 2) * self.width.word_size).tobytes()
+        return RelocationTable(data, self.width, has_addends)
 
     def symbol_columns(self, number: int) -> SymbolColumns:
         """Symbol table `number`, or an empty table for 0."""
-        columns = SymbolColumns(
-            self.table(number, self.width.symbol.size) if number else self.data[:0], self.width.bits
-        )
+        table = self.table(number, self.width.symbol.size).tobytes() if number else b""
+        columns = SymbolColumns(table, self.width.bits)
         numbers = columns.sections
-        for index in range(len(numbers)):
-            if numbers[index] == c.SHN_XINDEX:
-                numbers[index] = self._extended_index(index)
-            elif numbers[index] >= c.SHN_LORESERVE:
-                numbers[index] -= 0x10000
+        for index, section in enumerate(numbers):
+            if section >= c.SHN_LORESERVE:
+                numbers[index] = self._extended_index(index) if section == c.SHN_XINDEX else section - 0x10000
         return columns
 
     def _extended_index(self, symbol: int) -> int:
@@ -204,7 +282,7 @@ class ElfFile:
         if not number:
             return []
         rows = self.symbol_columns(number).rows()
-        names = self.strings(self.section_headers[number].link, [row[0] for row in rows])
+        names = self.strings(self.field(number, LINK), [row[0] for row in rows])
         return [
             Symbol(name, value, size, info & 15, info >> 4, other, section)
             for name, (_, value, size, info, other, section) in zip(names, rows, strict=True)

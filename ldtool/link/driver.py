@@ -185,7 +185,7 @@ def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
     layout.got.finish()
     layout.unwind.finish()
     image = bytearray(places.size)
-    relocator = Relocator(layout, inputs.reference_warnings)
+    relocator = Relocator(layout, image, inputs.reference_warnings)
     problems = relocator.problems
     file = OutputFile(layout, places, image, problems)
     if layout.dynamic:
@@ -194,19 +194,17 @@ def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
     stored = [output for output in layout.present() if is_stored(output) and output.size and output is not summary]
     sections = [section for output in stored for section in output.inputs() if section.type != SHT_NOBITS]
     is_partial = layout.options.relocatable
-    descriptions = Descriptions(
-        relocator, [s for s in sections if not (s.traits & ALLOCATED or is_partial)], len(image)
-    )
-    with memoryview(image) as view:
-        for output in stored:
-            relocator.write_script_bytes(output, view)
-        for section in sections:
-            if section.traits & ALLOCATED or is_partial:
-                relocator.write(section, view)
-        if summary and is_stored(summary):
-            view[summary.file_offset : summary.file_offset + summary.size] = attributes.contents
-        symbols = file.list_symbols()
-        descriptions.finish(view)
+    descriptions = Descriptions(relocator, [s for s in sections if not (s.traits & ALLOCATED or is_partial)])
+    for output in stored:
+        relocator.write_script_bytes(output)
+    for section in sections:
+        if section.traits & ALLOCATED or is_partial:
+            relocator.write(section)
+    if summary and is_stored(summary):
+        image[summary.file_offset : summary.file_offset + summary.size] = attributes.contents
+    symbols = file.list_symbols()
+    descriptions.finish()
+    relocator.finish()
     problems += verify.forbidden_references(layout)
     file.finish(symbols, provided.entry_point(layout), attributes.flags)
     if problems or layout.symbols.duplicates:

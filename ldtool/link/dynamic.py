@@ -7,7 +7,7 @@ is added. The exception is an undefined weak symbol, which is left for a dynamic
 from __future__ import annotations
 
 from struct import pack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
@@ -21,9 +21,9 @@ from ldtool.link.sections import ALLOCATED, READ_ONLY, THREAD_LOCAL, InputSectio
 if TYPE_CHECKING:
     from ldtool.link.layout import Layout
 
-_BUCKET_COUNTS = (1, 3, 17, 37, 67, 97, 131, 197, 263, 521, 1031, 2053, 4099, 8209, 16411, 32771)
-_SPARE_TAGS = 6
-_TAGS = {
+_BUCKET_COUNTS: Final = (1, 3, 17, 37, 67, 97, 131, 197, 263, 521, 1031, 2053, 4099, 8209, 16411, 32771)
+_SPARE_TAGS: Final = 6
+_TAGS: Final = {
     "PLTRELSZ": 2, "PLTGOT": 3, "HASH": 4, "STRTAB": 5, "SYMTAB": 6, "RELA": 7, "RELASZ": 8, "RELAENT": 9, "STRSZ": 10,
     "SYMENT": 11, "INIT": 12, "FINI": 13, "REL": 17, "RELSZ": 18, "RELENT": 19, "PLTREL": 20, "DEBUG": 21,
     "TEXTREL": 22, "JMPREL": 23, "BIND_NOW": 24, "INIT_ARRAY": 25, "FINI_ARRAY": 26, "INIT_ARRAYSZ": 27,
@@ -245,8 +245,9 @@ class Dynamic:
             self._sort(merged)
             if count := sum(info == self.facts.relative_type for _, info in merged):
                 tags["RELCOUNT"] = count
+            rest = iter(merged)
             for table in tables:
-                entries[table], merged = merged[: len(entries[table])], merged[len(entries[table]) :]
+                entries[table] = [next(rest) for _ in entries[table]]
         entries[self._table_for(".plt")] = [
             (self.got.plt_slot(position), self.imports[symbol] << width.symbol_shift | self.facts.slot_type)
             for position, symbol in enumerate(self.calls)

@@ -42,7 +42,7 @@ class Record:
     def function_address(self) -> int:
         _, _, index, addend = self.relocations[0]
         assert self.section.file.elf
-        if self.section.file.relocation_words(self.section)[1] == 2:
+        if not self.section.file.relocation_table(self.section).has_addends:
             addend = int.from_bytes(self.body[4:8], "little", signed=True)
         return self.section.file.symbol(index).vma + addend
 

@@ -101,7 +101,8 @@ class Emitter:
 
 def group_contents(header: InputSection, tables: dict[OutputSection, int]) -> tuple[bytes, int]:
     """A section group's words, with its members' new numbers, and its signature's index in its own file."""
-    group = next(group for group in header.file.groups if group.header is header)
+    group = header.heads
+    assert group
     outputs = [member.output for member in group.members if member.output and not member.output.is_removed]
     numbers = [number for output in outputs for number in (output.number, tables.get(output)) if number]
     return pack(f"<{len(numbers) + 1}I", c.GRP_COMDAT * group.is_comdat, *numbers), group.symbol_index

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.elf import constants as c
 from ldtool.link import eh_frame
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
 from ldtool.link.sections import ALLOCATED, ARRAY_TYPES, CODE, DEBUG, InputSection
 
-_FIRST_PROCESSOR_TYPE = 0x7000_0000
-_OSABI_WITH_RETAIN = (3, 9)  # GNU and FreeBSD
+_FIRST_PROCESSOR_TYPE: Final = 0x7000_0000
+_OSABI_WITH_RETAIN: Final = (3, 9)  # GNU and FreeBSD
 
 # For each section that stays: the section that needs it, or a root's own reason.
 Reasons = dict[InputSection, InputSection | str]

@@ -9,14 +9,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.link.sections import InputSection
 
 if TYPE_CHECKING:
     from ldtool.link.plugin import Claim
 
-_BUCKET_COUNTS = (4051, 4093, 8191, 16381, 32749, 65521, 131071, 262139, 524287, 1048573, 2097143, 4194301, 8388593)
+_BUCKET_COUNTS: Final = (
+    4051,
+    4093,
+    8191,
+    16381,
+    32749,
+    65521,
+    131071,
+    262139,
+    524287,
+    1048573,
+    2097143,
+    4194301,
+    8388593,
+)
 
 
 def _hash(name: str) -> int:

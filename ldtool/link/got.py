@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.link.objects import ObjectFile, Symbol
@@ -10,8 +12,8 @@ from ldtool.link.symbols import SymbolTable
 from ldtool.link.target import Target
 
 # In the order in which one symbol's entries are laid out. "module" is shared by all symbols.
-ENTRY_WORDS = {"address": 1, "module and offset": 2, "thread offset": 1, "module": 2}
-_WRITABLE = c.SHF_ALLOC | c.SHF_WRITE
+ENTRY_WORDS: Final = {"address": 1, "module and offset": 2, "thread offset": 1, "module": 2}
+_WRITABLE: Final = c.SHF_ALLOC | c.SHF_WRITE
 
 
 class Got:
@@ -39,6 +41,7 @@ class Got:
     def scan(self, files: list[ObjectFile]) -> None:
         """Finds out what needs an entry. Local symbols come first, file by file."""
         needs = {number: kind.got_entry for number, kind in self.target.kinds.items() if kind.got_entry}
+        types = bytes(needs)
         wanted: dict[Symbol | None, set[str]] = {}
         local: list[Symbol | None] = []
         has_target_sections = False
@@ -51,7 +54,7 @@ class Got:
                 if not has_target_sections:
                     self.target.add_sections(self.owner)
                     has_target_sections = True
-                if needs.keys().isdisjoint(file.relocation_types(section)):
+                if not file.has_relocation(section, types):
                     continue
                 self.create(self.owner)
                 for _, number, index, _ in section.relocations():

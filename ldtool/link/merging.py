@@ -7,56 +7,52 @@ the input section that first supplied it, and files count in the order in which 
 
 from __future__ import annotations
 
-from bisect import bisect_right
-
 from ldtool.elf import constants as c
+from ldtool.elf.native import count_below
 from ldtool.link.objects import ObjectFile
 from ldtool.link.sections import ALLOCATED, DEBUG, Edit, InputSection, OutputSection, align_up
 
 
-class MergedSection(Edit):
-    """An input section as pieces: constants, or strings less their terminators."""
+class Piece:
+    """A constant, or a string less its terminator, and where its one copy is."""
 
-    moves_addends = True
+    __slots__ = ("data", "offset", "section")
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.section: InputSection | None = None
+        self.offset = 0
+
+
+class MergedSection(Edit):
+    """An input section as pieces."""
 
     def __init__(self, section: InputSection, pool: _Pool) -> None:
         self.section = section
         self.pool = pool
-        data, width = bytes(section.contents()), section.entry_size
-        if not pool.holds_strings:
-            self.pieces = [data[start : start + width] for start in range(0, len(data), width)]
-        elif width == 1:
-            self.pieces = data.removesuffix(b"\0").split(b"\0")
-        else:
-            self.pieces = _wide_strings(data, width)
-        terminator, start = len(pool.terminator), 0
+        self.pieces: list[Piece] = []
         self.starts = [0]
-        for piece in self.pieces:
-            start += len(piece) + terminator
+        known, terminator, start = pool.pieces, len(pool.terminator), 0
+        for data in pool.split(bytes(section.contents())):
+            piece = known.get(data)
+            if piece is None:
+                piece = known[data] = Piece(data)
+            self.pieces.append(piece)
+            start += len(data) + terminator
             self.starts.append(start)
 
-    def locate(self, offset: int) -> tuple[InputSection, int]:
-        if not 0 <= offset < self.section.original_size:
-            return self.section, self.section.size
-        index = bisect_right(self.starts, offset) - 1
-        homes = self.pool.homes
-        if home := homes.get(self.pieces[index]):
-            return home[0], home[1] + offset - self.starts[index]
-        # Padding between strings, in a pool with no empty string: any terminator will do.
-        piece, (section, start) = next(iter(homes.items()))
-        return section, start + len(piece)
+    @property
+    def moves_addends(self) -> bool:
+        return True
 
     def address(self, offset: int) -> int:
-        section, offset = self.locate(offset)
-        return section.vma + offset
-
-    def piece_addresses(self) -> dict[int, int]:
-        """By offset in the object file. Nearly every reference is to the start of a piece."""
-        homes, addresses = self.pool.homes, {}
-        for index, piece in enumerate(self.pieces):
-            if home := homes.get(piece):
-                addresses[self.starts[index]] = home[0].vma + home[1]
-        return addresses
+        if not 0 <= offset < self.section.original_size:
+            return self.section.vma + self.section.size
+        index = count_below(self.starts, offset + 1) - 1
+        piece = self.pieces[index]
+        if piece.section:
+            return piece.section.vma + piece.offset + offset - self.starts[index]
+        return self.pool.any_terminator()  # padding between strings, in a pool with no empty string
 
 
 def _wide_strings(data: bytes, width: int) -> list[bytes]:
@@ -76,36 +72,47 @@ class _Pool:
         # Sharing tails costs a sort, which debug strings are too many for: they are no part of the image.
         self.shares_tails = holds_strings and output.traits & (DEBUG | ALLOCATED) != DEBUG
         self.members: list[MergedSection] = []
-        self.homes: dict[bytes, tuple[InputSection, int]] = {}
+        self.pieces: dict[bytes, Piece] = {}
+        self._first: Piece | None = None
+
+    def split(self, data: bytes) -> list[bytes]:
+        width = self.entry_size
+        if not self.holds_strings:
+            return [data[start : start + width] for start in range(0, len(data), width)]
+        return data.removesuffix(b"\0").split(b"\0") if width == 1 else _wide_strings(data, width)
+
+    def any_terminator(self) -> int:
+        assert self._first and self._first.section
+        return self._first.section.vma + self._first.offset + len(self._first.data)
 
     def merge(self) -> None:
         if self.shares_tails or self.align > self.entry_size:
             self._merge_carefully()
             return
-        homes, terminator = self.homes, self.terminator
+        terminator = self.terminator
         for member in self.members:
-            section = member.section
             fresh, offset = [], 0
             for piece in member.pieces:
-                if piece not in homes:
-                    homes[piece] = section, offset
-                    offset += len(piece) + len(terminator)
-                    fresh.append(piece)
-            self._store(section, terminator.join([*fresh, b""]))
+                if piece.section is None:
+                    piece.section, piece.offset = member.section, offset
+                    offset += len(piece.data) + len(terminator)
+                    fresh.append(piece.data)
+            self._store(member.section, terminator.join([*fresh, b""]))
 
     def _merge_carefully(self) -> None:
         suppliers = self._first_suppliers()
         tails = find_tails({piece: align for piece, (_, align) in suppliers.items()}, self.entry_size)
         stored = {member.section: bytearray() for member in self.members}
-        for piece, (section, align) in suppliers.items():
-            if piece not in tails:
-                contents = stored[section]
+        for data, (section, align) in suppliers.items():
+            if data not in tails:
+                contents, piece = stored[section], self.pieces[data]
                 contents += bytes(-len(contents) % align)
-                self.homes[piece] = section, len(contents)
-                contents += piece + self.terminator
-        for piece, whole in tails.items():
-            section, start = self.homes[whole]
-            self.homes[piece] = section, start + len(whole) - len(piece)
+                piece.section, piece.offset = section, len(contents)
+                contents += data + self.terminator
+                self._first = self._first or piece
+        for data, whole_data in tails.items():
+            piece, whole = self.pieces[data], self.pieces[whole_data]
+            piece.section, piece.offset = whole.section, whole.offset + len(whole_data) - len(data)
         last = stored[next(reversed(suppliers.values()))[0]]
         if all(section.size % self.align == 0 for section in stored):
             last += bytes(align_up(len(last), self.align) - len(last))
@@ -118,10 +125,10 @@ class _Pool:
         for member in self.members:
             for piece, start in zip(member.pieces, member.starts, strict=False):
                 align = min(start & -start or self.align, self.align)
-                is_padding = not piece and align < self.align
-                if not is_padding and suppliers.get(piece, (None, 0))[1] < align:
-                    suppliers.pop(piece, None)
-                    suppliers[piece] = member.section, align
+                is_padding = not piece.data and align < self.align
+                if not is_padding and (piece.data not in suppliers or suppliers[piece.data][1] < align):
+                    suppliers.pop(piece.data, None)
+                    suppliers[piece.data] = member.section, align
         return suppliers
 
     def _store(self, section: InputSection, contents: bytes | bytearray) -> None:

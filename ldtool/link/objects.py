@@ -4,9 +4,23 @@ from __future__ import annotations
 
 from typing import Final
 
+from librt.strings import read_u32_le
+
 from ldtool.diagnostics import LdtoolError, Span
 from ldtool.elf import constants as c
-from ldtool.elf.file import ABSOLUTE, ElfFile, SymbolColumns
+from ldtool.elf.file import (
+    ABSOLUTE,
+    ALIGN,
+    ENTRY_SIZE,
+    FLAGS,
+    INFO,
+    LINK,
+    SIZE,
+    TYPE,
+    ElfFile,
+    RelocationTable,
+    SymbolColumns,
+)
 from ldtool.elf.structs import SymbolRow
 from ldtool.link.sections import DEBUG, Group, InputSection, OutputSection, Relocation
 from ldtool.script import syntax
@@ -19,8 +33,7 @@ WEAK: Final = 3
 COMMON: Final = 4
 DEFINED: Final = 5
 
-_NO_SYMBOLS: Final = SymbolColumns(memoryview(b""), 32)
-_TABLE_TYPES: Final = frozenset({c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX, c.SHT_REL, c.SHT_RELA})
+_NO_SYMBOLS: Final = SymbolColumns(b"", 32)
 
 
 class Symbol:
@@ -100,48 +113,55 @@ class ObjectFile:
         return LdtoolError(f"{self} is damaged: {cause}")
 
     def _read_sections(self, elf: ElfFile) -> None:
-        headers = elf.section_headers
-        self.symbol_table = elf.find_type(c.SHT_SYMTAB)
-        table = headers[self.symbol_table] if self.symbol_table else None
-        names = (elf.header.names_index, headers[0].link if headers else 0, table.link if table else 0)
-        self.numbered = numbered = [
-            None
-            if header[1] in _TABLE_TYPES or (header[1] == c.SHT_STRTAB and number in names)
-            else InputSection(self, number, name, header[1], header[2], header[5], header[8], header[9])
-            for number, (name, header) in enumerate(zip(elf.section_names, headers, strict=True))
-        ]
-        self.sections = [section for section in numbered if section]
+        self.symbol_table = table = elf.find_type(c.SHT_SYMTAB)
+        names = [elf.field(number, LINK) for number in (0, table) if elf.section_count] + [elf.header.names_index]
+        notable: list[int] = []  # the sections that say something about others
+        for number, name in enumerate(elf.section_names):
+            kind, section = elf.field(number, TYPE), None
+            if kind in (c.SHT_REL, c.SHT_RELA):
+                notable.append(number)
+            elif not (
+                kind in (c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX) or (kind == c.SHT_STRTAB and number in names)
+            ):
+                flags, size, align = elf.field(number, FLAGS), elf.field(number, SIZE), elf.field(number, ALIGN)
+                section = InputSection(self, number, name, kind, flags, size, align, elf.field(number, ENTRY_SIZE))
+                self.sections.append(section)
+                if kind == c.SHT_GROUP or flags & (c.SHF_LINK_ORDER | c.SHF_COMPRESSED):
+                    notable.append(number)
+            self.numbered.append(section)
         if table:
-            self.columns = elf.symbol_columns(self.symbol_table)
-            self.first_global = min(table.info, len(self.columns.names))
+            self.columns = elf.symbol_columns(table)
+            self.first_global = min(elf.field(table, INFO), self.columns.count)
             self.symbols = [None] * self.first_global
-        if elf.header.type != c.ET_REL:
-            return
-        for number, header in enumerate(headers):
-            if header[1] == c.SHT_REL or header[1] == c.SHT_RELA:
-                if header[5]:
-                    self.section(header[7]).relocation_table = number
-            elif header[1] == c.SHT_GROUP:
-                self._read_group(elf, number)
-            elif header[2] & (c.SHF_LINK_ORDER | c.SHF_COMPRESSED):
-                section = self.section(number)
-                if header[2] & c.SHF_COMPRESSED:
-                    size, align = elf.uncompressed_shape(number)
-                    section.size, section.original_size, section.align = size, size, align & -align or 1
-                elif header[6]:
-                    section.linked_to = self.section(header[6])
+        if elf.header.type == c.ET_REL:
+            self._connect_sections(elf, notable)
+
+    def _connect_sections(self, elf: ElfFile, notable: list[int]) -> None:
+        for number in notable:
+            section = self.numbered[number]
+            if section is None:
+                if elf.field(number, SIZE):
+                    self.section(elf.field(number, INFO)).relocation_table = number
+            elif section.type == c.SHT_GROUP:
+                self._read_group(elf, section)
+            elif section.flags & c.SHF_COMPRESSED:
+                size, align = elf.uncompressed_shape(number)
+                section.size, section.original_size, section.align = size, size, align & -align or 1
+            elif link := elf.field(number, LINK):
+                section.linked_to = self.section(link)
         for section in self.sections:
             if section.traits & DEBUG and section.name.startswith(".zdebug"):
                 stored = elf.stored(section.number)
                 section.name = "." + section.name[2:]
                 section.replace(bytes(elf.inflate(section.number, stored[12:], int.from_bytes(stored[4:12], "big"))))
 
-    def _read_group(self, elf: ElfFile, number: int) -> None:
-        words, index = elf.table(number, 4).cast("I"), elf.section_headers[number].info
-        if not words or index >= len(self.columns.names):
-            raise self.damaged(f"section group {number} is empty or has no signature")
-        group = Group(self.section(number), self.symbol_name(index), index, bool(words[0] & c.GRP_COMDAT))
-        for member in words[1:]:
+    def _read_group(self, elf: ElfFile, header: InputSection) -> None:
+        words, index = elf.table(header.number, 4).tobytes(), elf.field(header.number, INFO)
+        if not words or index >= self.columns.count:
+            raise self.damaged(f"section group {header.number} is empty or has no signature")
+        group = header.heads = Group(header, self.symbol_name(index), index, bool(words[0] & c.GRP_COMDAT))
+        for at in range(4, len(words), 4):
+            member: int = read_u32_le(words, at)
             if member < len(self.numbered) and (section := self.numbered[member]):
                 section.group = group
                 group.members.append(section)
@@ -173,18 +193,17 @@ class ObjectFile:
         return self.columns.rows(self.first_global)
 
     def names(self, rows: list[SymbolRow]) -> list[str]:
-        if not self.elf or not rows:
-            return []
-        return self.elf.strings(self.elf.section_headers[self.symbol_table].link, [row[0] for row in rows])
+        return self.names_at([row[0] for row in rows])
+
+    def names_at(self, offsets: list[int]) -> list[str]:
+        return self.elf.strings(self.elf.field(self.symbol_table, LINK), offsets) if self.elf and offsets else []
 
     def name_table(self) -> bytes:
-        return (
-            bytes(self.elf.stored(self.elf.section_headers[self.symbol_table].link)) if self.elf and self.rows else b""
-        )
+        return self.elf.string_table(self.elf.field(self.symbol_table, LINK)) if self.elf and self.symbol_table else b""
 
     def symbol_name(self, index: int) -> str:
         """The name as the file has it; a section symbol goes by its section's."""
-        if index >= len(self.columns.names):
+        if index >= self.columns.count:
             return self.symbol(index).name
         row = self.columns.row(index)
         return self.section(row[5]).name if row[3] & 15 == c.STT_SECTION and row[5] else self.names([row])[0]
@@ -221,46 +240,27 @@ class ObjectFile:
             return bytes(section.size)
         return self.elf.contents(section.number)
 
-    def relocation_words(self, section: InputSection) -> tuple[memoryview, int]:
-        """A section's relocation table as words, and how many of them make an entry: 3 if it has addends."""
+    def relocation_table(self, section: InputSection) -> RelocationTable:
         assert self.elf
-        width = self.elf.width
-        step = 3 if self.elf.section_headers[section.relocation_table].type == c.SHT_RELA else 2
-        table = self.elf.table(section.relocation_table, step * width.word_size)
-        return table.cast("I") if width.bits == 32 else table.cast("Q"), step
+        return self.elf.relocation_table(section.relocation_table)
 
     def relocation_count(self, section: InputSection) -> int:
-        header = self.elf.section_headers[section.relocation_table] if self.elf and section.relocation_table else None
-        return header.size // (header.entry_size or 8) if header else 0
-
-    def relocation_columns(self, section: InputSection) -> tuple[list[int], list[int], list[int]]:
-        """Offsets, infos and addends."""
-        words, step = self.relocation_words(section)
-        offsets: list[int] = words[::step].tolist()
-        if step == 2:
-            return offsets, words[1::2].tolist(), [0] * len(offsets)
-        signed = words.cast("B").cast("i") if words.itemsize == 4 else words.cast("B").cast("q")
-        return offsets, words[1::3].tolist(), signed[2::3].tolist()
+        number = section.relocation_table
+        return self.elf.field(number, SIZE) // (self.elf.field(number, ENTRY_SIZE) or 8) if self.elf and number else 0
 
     def read_relocations(self, section: InputSection) -> list[Relocation]:
-        assert self.elf
-        shift = self.elf.width.symbol_shift
-        offsets, infos, addends = self.relocation_columns(section)
-        return [(offsets[i], infos[i] & 255, infos[i] >> shift, addends[i]) for i in range(len(offsets))]
+        table = self.relocation_table(section)
+        return [table.entry(index * table.step) for index in range(len(table.data) // table.step)]
 
     def referenced_indexes(self, section: InputSection) -> set[int]:
         """The symbols that a section's relocations name."""
-        if section.has_decoded_relocations or not self.elf or not section.relocation_table:
-            return {relocation[2] for relocation in section.relocations()}
-        words, step = self.relocation_words(section)
-        shift = self.elf.width.symbol_shift
-        return {info >> shift for info in words[1::step].tolist()}
+        is_bulk = section.traits & DEBUG and section.relocation_table and not section.has_decoded_relocations
+        return {index for _, _, index, _ in (self.read_relocations(section) if is_bulk else section.relocations())}
 
-    def relocation_types(self, section: InputSection) -> set[int]:
-        if section.has_decoded_relocations or not self.elf or not section.relocation_table:
-            return {relocation[1] for relocation in section.relocations()}
-        words, step = self.relocation_words(section)
-        return set(words.cast("B")[words.itemsize :: step * words.itemsize])
+    def has_relocation(self, section: InputSection, types: bytes) -> bool:
+        """Whether the section's table in the file has one of those types."""
+        present = self.relocation_table(section).types()
+        return any(number in present for number in types)
 
 
 NOWHERE: Final = Span("", 0)

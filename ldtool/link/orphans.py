@@ -8,6 +8,7 @@ else the last section that resembles it. It takes the regions and program header
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Final
 
 from ldtool.elf import constants as c
 from ldtool.link.objects import NOWHERE, ObjectFile
@@ -27,11 +28,11 @@ from ldtool.link.sections import (
 from ldtool.link.statements import Rule
 from ldtool.script import syntax
 
-_STORED = ALLOCATED | LOADED | CONTENTS
-_RELOCATIONS = ".rel"  # a class without an anchor of that name
+_STORED: Final = ALLOCATED | LOADED | CONTENTS
+_RELOCATIONS: Final = ".rel"  # a class without an anchor of that name
 
 # Each anchor, with the traits that it is taken to have while it is still empty.
-_ANCHORS = {
+_ANCHORS: Final = {
     ".text": _STORED | READ_ONLY | CODE,
     ".rodata": _STORED | READ_ONLY,
     ".tdata": _STORED | THREAD_LOCAL,

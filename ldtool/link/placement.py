@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Final
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
@@ -26,7 +27,7 @@ from ldtool.link.statements import Assign, Check, Datum, Rule, Statement
 from ldtool.link.wildcards import SectionIndex, flag_filter, matcher
 from ldtool.script import syntax
 
-_MERGE_FLAGS = c.SHF_MERGE | c.SHF_STRINGS
+_MERGE_FLAGS: Final = c.SHF_MERGE | c.SHF_STRINGS
 
 
 def mark_kept(plan: Plan, index: SectionIndex) -> None:

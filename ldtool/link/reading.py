@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
@@ -25,8 +25,8 @@ from ldtool.script.reader import read_script
 if TYPE_CHECKING:
     from ldtool.link.lto import Bitcode
 
-_MAX_SCRIPT_DEPTH = 50
-_LLVM_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_MAX_SCRIPT_DEPTH: Final = 50
+_LLVM_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
 class _Library:
@@ -35,7 +35,7 @@ class _Library:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.taken: set[int] = set()
-        self.opened: dict[tuple[Load, int], ObjectFile] = {}
+        self.opened: dict[tuple[Load, int], tuple[ObjectFile, Member]] = {}
         self.needs_seen = 0
         self.entries: dict[str, list[int]] = {}
         for entry, name in enumerate(archive.index_names):
@@ -138,7 +138,7 @@ class Reader:
         elif not is_first_time:
             for statement in load.nested:
                 self.read(statement)
-        elif is_elf(data) or data[:4] in _LLVM_MAGICS:
+        elif _is_object(data):
             member = Member(load.path, memoryview(data), load.path, 0)
             self._add(self._open_object(member, "", load.just_symbols), member, load)
         else:
@@ -209,16 +209,15 @@ class Reader:
     def _look_at(self, library: _Library, position: int, load: Load) -> ObjectFile | None:
         if (load, position) not in library.opened:
             member = library.archive.member(position)
-            if not (is_elf(member.data) or member.data[:4] in _LLVM_MAGICS):
+            if not _is_object(member.data):
                 return None
-            library.opened[load, position] = self._open_object(member, library.archive.path)
-        return library.opened[load, position]
+            library.opened[load, position] = self._open_object(member, library.archive.path), member
+        return library.opened[load, position][0]
 
     def _take(self, library: _Library, position: int, load: Load, wanted: Symbol | None) -> None:
-        file, member = self._look_at(library, position, load), library.archive.member(position)
-        if file is None:
-            raise LdtoolError(f"{library.archive.path}({member.name}) is not an ELF object")
-        del library.opened[load, position]
+        if self._look_at(library, position, load) is None:
+            raise LdtoolError(f"{library.archive.path}({library.archive.member(position).name}) is not an ELF object")
+        file, member = library.opened.pop((load, position))
         library.taken.add(position)
         self.pulled.append((file, wanted, wanted.file if wanted else None))
         if self.options.trace_files > 1 or self.options.verbose:
@@ -330,6 +329,10 @@ class Reader:
         self.symbols.add(file, [f"_binary_{stem}_{end}" for end in ("start", "end", "size")], rows)
         self.files.append(file)
         self.files_of[load].append(file)
+
+
+def _is_object(data: bytes | memoryview) -> bool:
+    return is_elf(data) or bytes(data[:4]) in _LLVM_MAGICS
 
 
 def _defines_data(file: ObjectFile | None, name: str) -> bool:

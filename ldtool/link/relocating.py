@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from ldtool.elf import constants as c
+from ldtool.elf.native import load, store
 from ldtool.link.layout import Layout
 from ldtool.link.objects import MENTIONED, UNDEFINED, Symbol
 from ldtool.link.sections import DEBUG, InputSection, OutputSection, Relocation
@@ -28,18 +29,21 @@ class Problem(NamedTuple):
 
 
 class Relocator:
-    def __init__(self, layout: Layout, reference_warnings: dict[str, str]) -> None:
+    def __init__(self, layout: Layout, image: bytearray, reference_warnings: dict[str, str]) -> None:
+        self.image = image
         self.layout = layout
         self.target = layout.target
         self.problems: list[Problem] = []
-        self._kinds = self.target.kinds
+        self.kinds = [self.target.kinds.get(number) for number in range(256)]
+        self._is_partial = layout.options.relocatable
+        self._view = memoryview(image)
         self._keeps_addends_in_place = not self.target.has_addends
         self._site = Site()
         self._warned = {layout.symbols.get(name): text for name, text in reference_warnings.items()}
 
-    def write_script_bytes(self, output: OutputSection, image: memoryview) -> None:
+    def write_script_bytes(self, output: OutputSection) -> None:
         """Fill, and data such as LONG(x)."""
-        view = image[output.file_offset : output.file_offset + output.size]
+        view = self._view[output.file_offset : output.file_offset + output.size]
         for offset, size, pattern in output.gaps:
             if any(pattern):
                 view[offset : offset + size] = (pattern * (size // len(pattern) + 1))[:size]
@@ -48,32 +52,38 @@ class Relocator:
                 value = statement.value & (1 << 8 * statement.size) - 1
                 view[statement.offset : statement.offset + statement.size] = value.to_bytes(statement.size, "little")
 
-    def write(self, section: InputSection, image: memoryview) -> None:
-        place = image[section.file_offset : section.file_offset + section.size]
-        place[:] = section.contents()
-        if self.layout.options.relocatable:
-            return
-        if relocations := section.relocations():
-            self.apply(section, place, relocations)
-        if section.output and section.output.name in _ARRAYS and section.name.startswith((".ctors", ".dtors")):
-            _reverse_words(place, self.target.width.word_size)
+    def copy(self, section: InputSection) -> None:
+        start = section.file_offset
+        self._view[start : start + section.size] = section.contents()
 
-    def apply(self, section: InputSection, place: memoryview, relocations: list[Relocation]) -> None:
-        file, kinds, site = section.file, self._kinds, self._site
+    def write(self, section: InputSection) -> None:
+        self.copy(section)
+        if self._is_partial:
+            return
+        self.apply(section, section.relocations())
+        if section.name.startswith((".ctors", ".dtors")) and section.output and section.output.name in _ARRAYS:
+            start = section.file_offset
+            _reverse_words(self._view[start : start + section.size], self.target.width.word_size)
+
+    def finish(self) -> None:
+        """Lets the image grow again."""
+        self._view.release()
+
+    def apply(self, section: InputSection, relocations: list[Relocation]) -> None:
+        file, kinds, site, image = section.file, self.kinds, self._site, self.image
         keeps_addends_in_place = self._keeps_addends_in_place
-        base, size = section.vma, len(place)
+        base, start, size = section.vma, section.file_offset, section.size
         site.section = section
         for offset, number, index, addend in relocations:
-            kind = kinds.get(number)
+            kind = kinds[number]
             if kind is None:
                 detail = f"relocation type {number} is not one that ldtool supports"
                 self.problems.append(Problem("other", section, offset, index, detail=detail))
                 continue
             field = kind.field
-            end = offset + field.size
-            if end > size:
+            if offset + field.size > size:
                 raise file.damaged(f"a relocation at {offset:#x} lies outside {section.name}")
-            site.word = word = int.from_bytes(place[offset:end], "little")
+            site.word = word = load(image, start + offset, field.size)
             if keeps_addends_in_place and field.decode:
                 addend += field.decode(word)
             site.symbol = symbol = file.symbol(index)
@@ -81,8 +91,8 @@ class Relocator:
             if home is None or home.is_discarded:
                 home = stand_in_for(symbol, section, offset, index, self.problems)
                 if home is None and symbol.section:
-                    cleared = word & ~field.mask | (section.name == ".debug_ranges" and field.mask & 1)
-                    place[offset:end] = cleared.to_bytes(field.size, "little")
+                    cleared = word & ~field.mask | (field.mask & 1 if section.name == ".debug_ranges" else 0)
+                    store(image, start + offset, field.size, cleared)
                     continue
             if home is None:
                 site.S = 0
@@ -104,7 +114,7 @@ class Relocator:
                     self.problems.append(Problem("range", section, offset, index, kind.name, str(limit), value or 0))
             except Unrelocatable as reason:
                 self.problems.append(Problem("other", section, offset, index, kind.name, str(reason)))
-            place[offset:end] = word.to_bytes(field.size, "little")
+            store(image, start + offset, field.size, word)
 
 
 def stand_in_for(

@@ -25,7 +25,15 @@ DATA: Final = 32
 THREAD_LOCAL: Final = 64
 DEBUG: Final = 128
 
-_DEBUG_PREFIXES = (".debug", ".zdebug", ".stab", ".line", ".gdb_index", ".gnu.debuglto_.debug_", ".gnu.linkonce.wi.")
+_DEBUG_PREFIXES: Final = (
+    ".debug",
+    ".zdebug",
+    ".stab",
+    ".line",
+    ".gdb_index",
+    ".gnu.debuglto_.debug_",
+    ".gnu.linkonce.wi.",
+)
 
 # (offset, type, symbol index, addend). The addend is 0 where the target keeps it in the section's bytes.
 Relocation = tuple[int, int, int, int]
@@ -42,16 +50,13 @@ def traits_of(section_type: int, flags: int) -> int:
     return traits | (0 if flags & c.SHF_WRITE else READ_ONLY) | (THREAD_LOCAL if flags & c.SHF_TLS else 0)
 
 
-_known_traits: dict[int, int] = {}
-
-
 def align_up(value: int, alignment: int) -> int:
     """For a power of two."""
     return (value + alignment - 1) & -alignment
 
 
-_WRITABLE = c.SHF_ALLOC | c.SHF_WRITE
-_CONVENTIONS = {
+_WRITABLE: Final = c.SHF_ALLOC | c.SHF_WRITE
+_CONVENTIONS: Final = {
     **dict.fromkeys(("text", "init", "fini", "plt"), (c.SHT_PROGBITS, c.SHF_ALLOC | c.SHF_EXECINSTR)),
     **dict.fromkeys(("data", "data1", "persistent", "got"), (c.SHT_PROGBITS, _WRITABLE)),
     **dict.fromkeys(("rodata", "rodata1"), (c.SHT_PROGBITS, c.SHF_ALLOC)),
@@ -64,7 +69,7 @@ _CONVENTIONS = {
     "fini_array": (c.SHT_FINI_ARRAY, _WRITABLE),
     "preinit_array": (c.SHT_PREINIT_ARRAY, _WRITABLE),
 }
-_WITHOUT_CHILDREN = ("init", "fini", "plt", "data1", "got", "rodata1", "comment", "interp")
+_WITHOUT_CHILDREN: Final = ("init", "fini", "plt", "data1", "got", "rodata1", "comment", "interp")
 ARRAY_TYPES: Final = (c.SHT_INIT_ARRAY, c.SHT_FINI_ARRAY, c.SHT_PREINIT_ARRAY)
 
 
@@ -78,8 +83,10 @@ def conventional_header(name: str) -> tuple[int, int]:
 class Edit:
     """Where the bytes of an input section went, once the linker has merged, dropped or shortened some of them."""
 
-    # Whether "section + addend" names a piece that moves on its own, and not a distance from the section's start.
-    moves_addends = False
+    @property
+    def moves_addends(self) -> bool:
+        """Whether "section + addend" names a piece that moves on its own, and not a distance from the start."""
+        return False
 
     def address(self, offset: int) -> int:
         """The run address of what was at `offset` in the object file."""
@@ -92,9 +99,9 @@ class Edit:
 
 class InputSection:
     __slots__ = (
-        "_contents", "_relocations", "align", "edit", "entry_size", "file", "flags", "group", "is_discarded",
-        "is_excluded", "is_kept", "is_synthetic", "linked_to", "name", "number", "offset", "order", "original_size",
-        "output", "relocation_table", "size", "traits", "twin", "type",
+        "_contents", "_relocations", "align", "edit", "entry_size", "file", "flags", "group", "heads",
+        "is_discarded", "is_excluded", "is_kept", "is_synthetic", "linked_to", "name", "number", "offset", "order",
+        "original_size", "output", "relocation_table", "size", "traits", "twin", "type",
     )  # fmt: skip
 
     def __init__(
@@ -108,12 +115,12 @@ class InputSection:
         self.size = self.original_size = size
         self.align = align & -align or 1
         self.entry_size = entry_size
-        key = flags * 2 + (type == c.SHT_NOBITS)
-        traits = _known_traits.get(key) or _known_traits.setdefault(key, traits_of(type, flags))
+        traits = traits_of(type, flags)
         self.traits = traits | DEBUG if not traits & ALLOCATED and name.startswith(_DEBUG_PREFIXES) else traits
         self.relocation_table = 0
         self.linked_to: InputSection | None = None
         self.group: Group | None = None
+        self.heads: Group | None = None  # of a group's own section
         self.twin: InputSection | None = None  # of a dropped COMDAT copy: the copy that stayed
         self.order = 0  # among all input sections, as wildcards meet them
         self.output: OutputSection | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 from ldtool.diagnostics import Span
 from ldtool.link.options import SectionStart
@@ -10,7 +11,7 @@ from ldtool.link.sections import ALLOCATED, CODE, DATA, LOADED, READ_ONLY, Input
 from ldtool.script import syntax
 from ldtool.script.arithmetic import ALL_ONES
 
-_ATTRIBUTES = {"a": ALLOCATED, "r": READ_ONLY, "w": DATA, "x": CODE, "l": LOADED, "i": LOADED}
+_ATTRIBUTES: Final = {"a": ALLOCATED, "r": READ_ONLY, "w": DATA, "x": CODE, "l": LOADED, "i": LOADED}
 
 
 class Region:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.elf import constants as c
 from ldtool.elf.file import ABSOLUTE
 from ldtool.elf.file import COMMON as COMMON_INDEX
@@ -12,7 +14,11 @@ from ldtool.link.objects import ABSOLUTE_SECTION, COMMON, MENTIONED, WEAK, WEAK_
 from ldtool.link.sections import InputSection, OutputSection
 from ldtool.link.symbol_homes import stand_in
 
-_TEMPORARY_PREFIXES = (".L", "..", "_.L_")
+_TEMPORARY_PREFIXES: Final = (".L", "..", "_.L_")
+
+
+def _is_label(names: bytes, at: int) -> bool:
+    return at + 1 < len(names) and names[at] == ord(".") and names[at + 1] == ord("L")
 
 
 class OutputSymbols:
@@ -95,16 +101,17 @@ class OutputSymbols:
         # Code that the linker may shorten keeps every label: most symbols are those, so they go before any is decoded.
         names = file.name_table() if discard == "temporary" and not wanted else b""
         table, count = file.columns, len(homes)
-        candidates = [
-            (index, table.row(index))
+        indexes = [
+            index
             for index, number in enumerate(table.sections[: file.first_global])
-            if (number == ABSOLUTE or (0 < number < count and homes[number]))
+            if (number == ABSOLUTE or (0 < number < count and homes[number] is not None))
             and table.infos[index] & 15 != c.STT_SECTION
-            if not names.startswith(b".L", table.names[index])
+            and not (names and _is_label(names, table.name(index)))
         ]
         has_file_symbol = False
-        for name, (index, row) in zip(file.names([row for _, row in candidates]), candidates, strict=True):
-            _, value, size, info, other, number = row
+        for position, name in enumerate(file.names_at([table.name(index) for index in indexes])):
+            index = indexes[position]
+            _, value, size, info, other, number = table.row(index)
             home = ABSOLUTE_SECTION if number == ABSOLUTE else homes[number]
             assert home
             if index in wanted:

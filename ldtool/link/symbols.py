@@ -51,7 +51,8 @@ class SymbolTable:
     def add(self, file: ObjectFile, names: list[str], rows: list[SymbolRow]) -> None:
         """Takes in a file's global symbols."""
         by_name, wrapped = self.by_name, self.wrapped
-        for name, row in zip(names, rows, strict=True):
+        for position, name in enumerate(names):
+            row = rows[position]
             number, binding = row[5], row[3] >> 4
             if binding == c.STB_LOCAL:
                 file.symbols.append(None)

@@ -51,25 +51,35 @@ class Site:
     word: int  # the bytes at the place, little-endian; a formula may change the instruction here
 
 
-class Field(NamedTuple):
+class Field:
     """How a value is encoded in `size` bytes."""
 
-    size: int
-    mask: int  # the bits that hold it
-    encode: Callable[[int, int], int]  # (word, value) -> word; raises OutOfRange
-    decode: Callable[[int], int] | None = None  # the addend in a word, for targets that keep it there
+    def __init__(
+        self, size: int, mask: int, encode: Callable[[int, int], int], decode: Callable[[int], int] | None = None
+    ) -> None:
+        self.size = size
+        self.mask = mask  # the bits that hold it
+        self.encode = encode  # (word, value) -> word; raises OutOfRange
+        self.decode = decode  # the addend in a word, for targets that keep it there
 
 
-class RelocationKind(NamedTuple):
+Formula = Callable[[Site], int | None]
+
+
+class RelocationKind:
     """What a relocation computes, apart from how that is encoded. A formula that gives None leaves `site.word`."""
 
-    name: str
-    formula: Callable[[Site], int | None]
-    field: Field
-    got_entry: str = ""  # what it needs in the GOT: see got.ENTRY_WORDS; "table" if only that there is one
-    # For a plain sum, which has a fast path: 1 stores S + A, and with `adds_to_place`, ±1 adds or subtracts it.
-    sign: int = 0
-    adds_to_place: bool = False
+    def __init__(self, name: str, formula: Formula, field: Field, got_entry: str = "", sign: int = 0) -> None:
+        self.name = name
+        self.formula = formula
+        self.field = field
+        self.got_entry = got_entry  # what it needs in the GOT: see got.ENTRY_WORDS; "table" if only that there is one
+        # For a plain sum, which has a fast path: 1 stores S + A, and with `adds_to_place`, ±1 adds or subtracts it.
+        self.sign = sign
+        self.adds_to_place = False
+
+    def alias(self, name: str) -> RelocationKind:
+        return RelocationKind(name, self.formula, self.field, self.got_entry, self.sign)
 
 
 class Attributes(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Final
 
 from ldtool.elf import constants as c
 from ldtool.link.addresses import dot_after
@@ -19,8 +20,8 @@ from ldtool.script.printer import format_assignment, format_expression, format_r
 
 __all__ = ["cross_references", "link_map", "memory_usage"]
 
-_INDENT = " " * 16
-_ATTRIBUTE_LETTERS = {"a": ALLOCATED, "x": CODE, "r": READ_ONLY, "w": DATA, "l": LOADED}
+_INDENT: Final = " " * 16
+_ATTRIBUTE_LETTERS: Final = {"a": ALLOCATED, "x": CODE, "r": READ_ONLY, "w": DATA, "l": LOADED}
 
 
 def link_map(linked: Linked, output_path: str) -> str:
@@ -80,8 +81,8 @@ def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
     sizes, size = {}, 0
     seen: set[bytes] = set()
     for member in members:
-        section, pieces = member.section, set(member.pieces) - seen
-        if b"" in pieces and all(p or at % section.align for p, at in zip(member.pieces, member.starts, strict=False)):
+        section, pieces = member.section, {piece.data for piece in member.pieces} - seen
+        if b"" in pieces and all(p.data or member.starts[i] % section.align for i, p in enumerate(member.pieces)):
             pieces.remove(b"")  # mere padding
         if not section.is_excluded:
             size = section.size

@@ -6,10 +6,13 @@ a new script costs a few milliseconds. Running them here also lets each state ch
 
 from __future__ import annotations
 
+import marshal
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from ldtool import files
 from ldtool.diagnostics import LdtoolError
 from ldtool.script.cache import grammar, remembered
 from ldtool.script.scanner import END, WORD, Scanner, Token
@@ -28,13 +31,16 @@ class Tables(NamedTuple):
 
 
 @cache
-def tables_of(name: str, *starts: str) -> Tables:
-    """`name` is that of a file in grammars/, less its suffix."""
+def tables_of(name: str) -> Tables:
+    """`name` is that of a file in grammars/, less its suffix. A wheel brings the tables ready made."""
+    shipped = os.path.join(files.data_folder("tables"), name)
+    if os.path.isfile(shipped):
+        return Tables(*marshal.loads(files.read_bytes(shipped)))
 
     def make() -> Any:
         from ldtool.script.tables import make_tables
 
-        return make_tables(grammar(name), list(starts))
+        return make_tables(name)
 
     return Tables(*remembered("tables", grammar(name), make))
 

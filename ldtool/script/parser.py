@@ -12,7 +12,7 @@ from ldtool.script.scanner import Scanner
 
 def parse(text: str, path: str, start: str) -> tuple[Any, Any]:
     """What the grammar's rule `start` builds from the text, and the warnings."""
-    tables = tables_of("gnu_script", "script", "regions", "layout", "body", "defsym")
+    tables = tables_of("gnu_script")
     scanner = Scanner(text, path)
     return run_tables(tables, start, scanner, Builder(scanner), _explain), tuple(scanner.warnings)
 

@@ -58,7 +58,7 @@ def parse_small(grammar: str, builder: type[SmallBuilder], text: str, path: str)
     if len(text) > MAX_CHARACTERS:
         raise LdtoolError(f"{path} is larger than the {MAX_CHARACTERS >> 20} MB that any {what} may be")
     scanner = _SmallScanner(text, path)
-    return run_tables(tables_of(grammar, "start"), "start", scanner, builder(scanner), _explain)
+    return run_tables(tables_of(grammar), "start", scanner, builder(scanner), _explain)
 
 
 def _explain(scanner: Scanner, taken: list[Token], found: Token, expected: set[str], _: str) -> LdtoolError:

@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import marshal
+import os
 from collections import Counter
 from typing import Any
 
 from lark import Lark
 
+from ldtool import files
+from ldtool.script.cache import grammar
 from ldtool.script.scanner import MODES, WORD
 
+_START_RULES = {"gnu_script": ["script", "regions", "layout", "body", "defsym"]}
+_MARSHAL_FORMAT = 4  # which every supported Python reads
 
-def make_tables(grammar: str, start_rules: list[str]) -> Any:
+
+def write_tables(folder: str) -> None:
+    """Those of every grammar, for a wheel."""
+    os.mkdir(folder)
+    for file_name in os.listdir(files.data_folder("grammars")):
+        name, suffix = os.path.splitext(file_name)
+        if suffix == ".lark":
+            with files.replacing(os.path.join(folder, name)) as file:
+                marshal.dump(make_tables(name), file, _MARSHAL_FORMAT)
+
+
+def make_tables(grammar_name: str) -> Any:
     """The three things that `lalr.Tables` describes."""
-    lark = Lark(grammar, parser="lalr", lexer="basic", start=start_rules, maybe_placeholders=False)
+    start_rules = _START_RULES.get(grammar_name, ["start"])
+    lark = Lark(grammar(grammar_name), parser="lalr", lexer="basic", start=start_rules, maybe_placeholders=False)
     table = lark.parse_interactive("", start_rules[0]).parser_state.parse_conf.parse_table
     spellings = {terminal.name: terminal.pattern.value for terminal in lark.terminals} | dict.fromkeys(MODES, WORD)
     rule_numbers = {rule: number for number, rule in enumerate(lark.rules)}

@@ -7,6 +7,7 @@ can go, and code with no entry needs a CANTUNWIND one, or it would be unwound as
 from __future__ import annotations
 
 from struct import pack
+from typing import Final
 
 from ldtool.elf import constants as c
 from ldtool.link.objects import ObjectFile
@@ -14,8 +15,8 @@ from ldtool.link.sections import InputSection
 from ldtool.targets.arm.veneer_code import R_PREL31
 from ldtool.targets.arm.veneers import label
 
-_CANNOT_UNWIND = 1
-_IS_INLINE = 0x8000_0000
+_CANNOT_UNWIND: Final = 1
+_IS_INLINE: Final = 0x8000_0000
 
 
 def edit_index(files: list[ObjectFile], merges: bool, relocatable: bool) -> bool:

@@ -5,6 +5,8 @@ A 32-bit Thumb instruction is two little-endian halfwords, so as one word its fi
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.link.target import Field, OutOfRange, Unrelocatable, check_signed, signed
 
 _ADD, _SUBTRACT, _UP = 1 << 23, 1 << 22, 1 << 23
@@ -33,11 +35,11 @@ def offset(size: int, bits: int, shift: int, is_checked: bool = True) -> Field:
     return Field(size, mask, encode, lambda word: signed(word, bits) << shift)
 
 
-NOTHING = Field(0, 0, lambda word, _: word)
-INSTRUCTION = Field(4, 0, lambda word, _: word)
-WORD = plain(4)
-PREL31 = offset(4, 31, 0, is_checked=False)
-ARM_BRANCH = offset(4, 24, 2)
+NOTHING: Final = Field(0, 0, lambda word, _: word)
+INSTRUCTION: Final = Field(4, 0, lambda word, _: word)
+WORD: Final = plain(4)
+PREL31: Final = offset(4, 31, 0, is_checked=False)
+ARM_BRANCH: Final = offset(4, 24, 2)
 
 
 def _decode_thumb_branch(word: int) -> int:
@@ -71,7 +73,7 @@ def _decode_conditional(word: int) -> int:
     return signed(high | (word & 0x3F) << 12 | word >> 15 & 0xFFE, 21)
 
 
-THUMB_CONDITIONAL_BRANCH = Field(4, 0x2FFF_043F, _encode_conditional, _decode_conditional)
+THUMB_CONDITIONAL_BRANCH: Final = Field(4, 0x2FFF_043F, _encode_conditional, _decode_conditional)
 
 
 def _encode_compare_and_branch(word: int, value: int) -> int:
@@ -80,7 +82,7 @@ def _encode_compare_and_branch(word: int, value: int) -> int:
     return word & ~0x2F8 | (value & 0x40) << 3 | (value & 0x3E) << 2
 
 
-THUMB_COMPARE_AND_BRANCH = Field(
+THUMB_COMPARE_AND_BRANCH: Final = Field(
     2, 0x2F8, _encode_compare_and_branch, lambda word: ((word >> 3 & 0x40 | word >> 2 & 0x3E) + 4 & 0x7F) - 4
 )
 
@@ -99,7 +101,7 @@ def future_branch(high_bits: int) -> Field:
     return Field(4, 0x0FFE_0000 | high_mask, encode, decode)
 
 
-ARM_MOVE = Field(
+ARM_MOVE: Final = Field(
     4,
     0x000F_0FFF,
     lambda word, value: word & 0xFFF0_F000 | (value & 0xF000) << 4 | value & 0xFFF,
@@ -116,13 +118,13 @@ def _gather(word: int) -> int:
     return (word & 0x400) << 1 | word >> 20 & 0x700 | word >> 16 & 0xFF
 
 
-THUMB_MOVE = Field(
+THUMB_MOVE: Final = Field(
     4,
     0x70FF_040F,
     lambda word, value: word & 0x8F00_FBF0 | value >> 12 & 0xF | _spread(value),
     lambda word: signed((word & 0xF) << 12 | _gather(word), 16),
 )
-THUMB_BYTE = Field(2, 0xFF, lambda word, value: word & 0xFF00 | value & 0xFF, lambda word: word & 0xFF)
+THUMB_BYTE: Final = Field(2, 0xFF, lambda word, value: word & 0xFF00 | value & 0xFF, lambda word: word & 0xFF)
 
 
 def _magnitude(value: int, limit: int, step: int = 1) -> int:
@@ -131,13 +133,13 @@ def _magnitude(value: int, limit: int, step: int = 1) -> int:
     return abs(value)
 
 
-THUMB_ADR = Field(
+THUMB_ADR: Final = Field(
     4,
     0x70FF_0400,
     lambda word, value: word & 0x8F00_FB0F | _spread(_magnitude(value, 0x1000)) | (0xA0 if value < 0 else 0),
     lambda word: -_gather(word) if word & 0xF0 else _gather(word),
 )
-THUMB_LITERAL = Field(
+THUMB_LITERAL: Final = Field(
     4,
     0x0FFF_0080,
     lambda word, value: word & 0xF000_FF7F | _magnitude(value, 0x1000) << 16 | (0x80 if value >= 0 else 0),

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.link.objects import WEAK_UNDEFINED
-from ldtool.link.target import DynamicFacts, Field, OutOfRange, RelocationKind, Site, Unrelocatable, check_signed
+from ldtool.link.target import (
+    DynamicFacts,
+    Field,
+    Formula,
+    OutOfRange,
+    RelocationKind,
+    Site,
+    Unrelocatable,
+    check_signed,
+)
 from ldtool.targets.arm import fields
 from ldtool.targets.arm.veneer_code import BRANCHES, R_CALL, R_THM_CALL, choose_veneer, runs_as_thumb
 
 if TYPE_CHECKING:
     from ldtool.targets.arm.target import Arm
 
-_Formula = Callable[[Site], int | None]
-_THUMB_BL_BIT = 0x1000_0000  # set in BL, clear in BLX
+_THUMB_BL_BIT: Final = 0x1000_0000  # set in BL, clear in BLX
 
 
 def _nothing(_: Site) -> None:
@@ -53,7 +61,7 @@ def _from_base(site: Site) -> int:  # S + A - B(S)
     return site.S + site.A - (home.output.vma if home and home.output else 0)
 
 
-def _shifted(formula: Callable[[Site], int], shift: int) -> _Formula:
+def _shifted(formula: Callable[[Site], int], shift: int) -> Formula:
     return lambda site: formula(site) >> shift
 
 
@@ -114,7 +122,7 @@ class _Branches:
         return self._destination(site)[0] + site.A - site.P
 
 
-_PC24 = 1
+_PC24: Final = 1
 
 
 def _without_bx(site: Site) -> None:
@@ -130,7 +138,7 @@ def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
     kinds: dict[int, RelocationKind] = {}
     branches, word = _Branches(arm), fields.WORD
 
-    def add(number: int, name: str, formula: _Formula, field: Field, got_entry: str = "") -> None:
+    def add(number: int, name: str, formula: Formula, field: Field, got_entry: str = "") -> None:
         kinds[number] = RelocationKind("R_ARM_" + name, formula, field, got_entry)
 
     def through_got(number: int, name: str, entry: str, origin: Callable[[Site], int] = lambda site: site.P) -> None:
@@ -199,6 +207,6 @@ def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
     add(108, "TLS_LE32", lambda site: arm.thread_offsets(site.S)[0] + site.A, word)
 
     given = arm.options.target_options
-    kinds[38] = kinds[3 if given.get("target1") == "rel" else 2]._replace(name="R_ARM_TARGET1")
-    kinds[41] = kinds[{"rel": 3, "abs": 2, "got-rel": 96}[given.get("target2", "rel")]]._replace(name="R_ARM_TARGET2")
+    kinds[38] = kinds[3 if given.get("target1") == "rel" else 2].alias("R_ARM_TARGET1")
+    kinds[41] = kinds[{"rel": 3, "abs": 2, "got-rel": 96}[given.get("target2", "rel")]].alias("R_ARM_TARGET2")
     return kinds

@@ -58,31 +58,34 @@ def _distance(addend: int) -> Step:
     return Step("d", 4, addend & 0xFFFFFFFF, R_REL32)
 
 
-ARM_B = Step("a", 4, 0xEAFFFFFE, R_JUMP24)
-THUMB_B = Step("t", 4, 0xBFFE_F7FF, R_THM_JUMP24)
-_ADDRESS = Step("d", 4, 0, R_ABS32)
-_TO_ARM_STATE = thumb(0x4778, 0xE7FD)  # bx pc; b .-2
-_LOAD_PC = (*_arm(0xE51FF004), _ADDRESS)  # ldr pc, [pc, #-4]
-_LOAD_AND_BX = (*_arm(0xE59FC000, 0xE12FFF1C), _ADDRESS)  # ldr ip, [pc]; bx ip
-_ADD_AND_BX = (*_arm(0xE59FC004, 0xE08FC00C, 0xE12FFF1C), _distance(0))  # ldr ip, [pc, #4]; add ip, pc, ip; bx ip
+ARM_B: Final = Step("a", 4, 0xEAFFFFFE, R_JUMP24)
+THUMB_B: Final = Step("t", 4, 0xBFFE_F7FF, R_THM_JUMP24)
+_ADDRESS: Final = Step("d", 4, 0, R_ABS32)
+_TO_ARM_STATE: Final = thumb(0x4778, 0xE7FD)  # bx pc; b .-2
+_LOAD_PC: Final = (*_arm(0xE51FF004), _ADDRESS)  # ldr pc, [pc, #-4]
+_LOAD_AND_BX: Final = (*_arm(0xE59FC000, 0xE12FFF1C), _ADDRESS)  # ldr ip, [pc]; bx ip
+_ADD_AND_BX: Final = (
+    *_arm(0xE59FC004, 0xE08FC00C, 0xE12FFF1C),
+    _distance(0),
+)  # ldr ip, [pc, #4]; add ip, pc, ip; bx ip
 
-_FROM_ARM_V5 = VeneerKind(1, _LOAD_PC)
-_ARM_TO_THUMB_V4 = VeneerKind(2, _LOAD_AND_BX)
+_FROM_ARM_V5: Final = VeneerKind(1, _LOAD_PC)
+_ARM_TO_THUMB_V4: Final = VeneerKind(2, _LOAD_AND_BX)
 # push {r0}; ldr r0, [pc, #8]; mov ip, r0; pop {r0}; bx ip; nop
-_THUMB1_ONLY = VeneerKind(3, (*thumb(0xB401, 0x4802, 0x4684, 0xBC01, 0x4760, 0xBF00), _ADDRESS))
-_THUMB_TO_THUMB_V4 = VeneerKind(4, _TO_ARM_STATE + _LOAD_AND_BX)
-_THUMB_TO_ARM_V4 = VeneerKind(5, _TO_ARM_STATE + _LOAD_PC)
-_THUMB_TO_NEAR_ARM = VeneerKind(6, (*_TO_ARM_STATE, ARM_B))
-_PIC_TO_ARM = VeneerKind(7, (*_arm(0xE59FC000, 0xE08FF00C), _distance(-4)))  # ldr ip, [pc]; add pc, pc, ip
-_PIC_TO_THUMB_V5 = VeneerKind(8, _ADD_AND_BX)
-_PIC_THUMB_TO_THUMB_V4 = VeneerKind(9, _TO_ARM_STATE + _ADD_AND_BX)
-_PIC_ARM_TO_THUMB_V4 = VeneerKind(10, _ADD_AND_BX)
-_PIC_THUMB_TO_ARM_V4 = VeneerKind(11, (*_TO_ARM_STATE, *_arm(0xE59FC000, 0xE08CF00F), _distance(-4)))
+_THUMB1_ONLY: Final = VeneerKind(3, (*thumb(0xB401, 0x4802, 0x4684, 0xBC01, 0x4760, 0xBF00), _ADDRESS))
+_THUMB_TO_THUMB_V4: Final = VeneerKind(4, _TO_ARM_STATE + _LOAD_AND_BX)
+_THUMB_TO_ARM_V4: Final = VeneerKind(5, _TO_ARM_STATE + _LOAD_PC)
+_THUMB_TO_NEAR_ARM: Final = VeneerKind(6, (*_TO_ARM_STATE, ARM_B))
+_PIC_TO_ARM: Final = VeneerKind(7, (*_arm(0xE59FC000, 0xE08FF00C), _distance(-4)))  # ldr ip, [pc]; add pc, pc, ip
+_PIC_TO_THUMB_V5: Final = VeneerKind(8, _ADD_AND_BX)
+_PIC_THUMB_TO_THUMB_V4: Final = VeneerKind(9, _TO_ARM_STATE + _ADD_AND_BX)
+_PIC_ARM_TO_THUMB_V4: Final = VeneerKind(10, _ADD_AND_BX)
+_PIC_THUMB_TO_ARM_V4: Final = VeneerKind(11, (*_TO_ARM_STATE, *_arm(0xE59FC000, 0xE08CF00F), _distance(-4)))
 # push {r0}; ldr r0, [pc, #8]; mov ip, pc; add ip, r0; pop {r0}; bx ip
-_PIC_THUMB_ONLY = VeneerKind(12, (*thumb(0xB401, 0x4802, 0x46FC, 0x4484, 0xBC01, 0x4760), _distance(4)))
-SECURE_GATEWAY = VeneerKind(17, (Step("t", 4, 0xE97F_E97F), THUMB_B))
-_THUMB2_ONLY = VeneerKind(22, (Step("t", 4, 0xF000_F85F), _ADDRESS))  # ldr.w pc, [pc]
-_EXECUTE_ONLY = VeneerKind(  # movw ip; movt ip; bx ip
+_PIC_THUMB_ONLY: Final = VeneerKind(12, (*thumb(0xB401, 0x4802, 0x46FC, 0x4484, 0xBC01, 0x4760), _distance(4)))
+SECURE_GATEWAY: Final = VeneerKind(17, (Step("t", 4, 0xE97F_E97F), THUMB_B))
+_THUMB2_ONLY: Final = VeneerKind(22, (Step("t", 4, 0xF000_F85F), _ADDRESS))  # ldr.w pc, [pc]
+_EXECUTE_ONLY: Final = VeneerKind(  # movw ip; movt ip; bx ip
     23, (Step("t", 4, 0x0C00_F240, R_THM_MOVW_ABS_NC), Step("t", 4, 0x0C00_F2C0, R_THM_MOVT_ABS), *thumb(0x4760))
 )
 

@@ -6,6 +6,8 @@ Adding veneers moves code, which may put more branches out of reach, so this rep
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.elf import constants as c
 from ldtool.link.gnu_order import in_hash_order, section_id
 from ldtool.link.layout import Layout
@@ -15,7 +17,7 @@ from ldtool.link.statements import Rule
 from ldtool.targets.arm.core import Core
 from ldtool.targets.arm.veneer_code import BRANCHES, THUMB_BRANCHES, VeneerKind, choose_veneer, runs_as_thumb
 
-_GROUP_SIZE = 4_170_000  # Thumb-1's reach, less room for the veneers themselves
+_GROUP_SIZE: Final = 4_170_000  # Thumb-1's reach, less room for the veneers themselves
 
 
 class Veneer:

@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from ldtool.link.target import Field, OutOfRange, check_signed
+from ldtool.link.target import Field, OutOfRange, check_signed, signed
 
-ZERO, RA, SP, GP, TP = range(5)  # registers
+# Registers
+ZERO: Final = 0
+RA: Final = 1
+SP: Final = 2
+GP: Final = 3
+TP: Final = 4
 
 JAL: Final = 0x6F
 JALR: Final = 0x67
@@ -18,11 +23,12 @@ C_JAL: Final = 0x2001
 C_LI: Final = 0x4001
 C_LUI: Final = 0x6001
 
-_WRAP = 1 << 64  # addresses are unsigned, and sums of them wrap at 64 bits even on RV32, as in GNU ld
+_LIMIT: Final = 1 << 60
 
 
 def as_signed(value: int) -> int:
-    return (value + _WRAP // 2) % _WRAP - _WRAP // 2
+    """Addresses are unsigned, and sums of them wrap at 64 bits even on RV32, as in GNU ld."""
+    return value if -_LIMIT < value < _LIMIT else signed(value, 64)
 
 
 def high_part(value: int) -> int:
@@ -31,11 +37,11 @@ def high_part(value: int) -> int:
 
 
 def fits_low(value: int) -> bool:
-    return (value + 0x800) % _WRAP < 0x1000
+    return -0x800 <= as_signed(value) < 0x800
 
 
 def fits_high(value: int) -> bool:
-    return (value + 0x8000_0800) % _WRAP < 1 << 32
+    return -0x8000_0800 <= as_signed(value) < 0x7FFF_F800
 
 
 def fits_compressed_lui(high: int) -> bool:

@@ -11,12 +11,12 @@ from ldtool.link.sections import InputSection
 from ldtool.targets.riscv.numbers import SET_ULEB128, SUB_ULEB128
 from ldtool.targets.riscv.relocations import target_address
 
-_PAIR = (SET_ULEB128, SUB_ULEB128)
+_PAIR = bytes([SET_ULEB128, SUB_ULEB128])
 
 
 def fill_in_distances(section: InputSection, report: Report) -> None:
     file = section.file
-    if file.relocation_types(section).isdisjoint(_PAIR):
+    if not file.has_relocation(section, _PAIR):
         return
     # Decoding them through the section would cost it the fast path for its other relocations.
     relocations = section.relocations() if section.has_decoded_relocations else file.read_relocations(section)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.link.got import Got, add_relocation_section
 from ldtool.link.objects import WEAK, ObjectFile
 from ldtool.link.sections import ALLOCATED
 from ldtool.link.target import Target
 
 # The relocations that a dynamic loader could redo.
-_REBINDABLE = frozenset(
+_REBINDABLE: Final = frozenset(
     "R_RISCV_" + name
     for name in ("32", "64", "BRANCH", "JAL", "RVC_BRANCH", "RVC_JUMP", "HI20", "PCREL_HI20", "TPREL_HI20")
 )

@@ -16,7 +16,7 @@ The aim is GNU ld 2.40's image, which is not the smallest one. So the same thing
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
@@ -32,11 +32,11 @@ from ldtool.targets.riscv.shortened import Cut, Shortened
 if TYPE_CHECKING:
     from ldtool.targets.riscv.target import RiscV
 
-_HAS_COMPRESSED = 0x1  # in an object's ELF flags
+_HAS_COMPRESSED: Final = 0x1  # in an object's ELF flags
 _JAL_REACH, _C_J_REACH = 1 << 20, 1 << 11
-_PAGE = 0x1000  # how far the data segment's alignment may yet push an address
+_PAGE: Final = 0x1000  # how far the data segment's alignment may yet push an address
 _NOP, _C_NOP = b"\x13\0\0\0", b"\x01\0"
-_SHORT_FORMS = {
+_SHORT_FORMS: Final = {
     r.LO12_I: r.GPREL_I, r.PCREL_LO12_I: r.GPREL_I, r.TPREL_LO12_I: r.TPREL_I,
     r.LO12_S: r.GPREL_S, r.PCREL_LO12_S: r.GPREL_S, r.TPREL_LO12_S: r.TPREL_S,
 }  # fmt: skip
@@ -298,4 +298,4 @@ _RULES: dict[int, tuple[Callable[[_Visit, _Candidate], bool], int]] = {
     **dict.fromkeys((r.PCREL_LO12_I, r.PCREL_LO12_S), (_Visit.after_auipc, 4)),
     **dict.fromkeys((r.TPREL_HI20, r.TPREL_ADD, r.TPREL_LO12_I, r.TPREL_LO12_S), (_Visit.thread_local, 4)),
 }
-_LOADS = (_Visit.lui, _Visit.after_lui, _Visit.auipc)  # these can take an absent weak symbol for 0
+_LOADS: Final = (_Visit.lui, _Visit.after_lui, _Visit.auipc)  # these can take an absent weak symbol for 0

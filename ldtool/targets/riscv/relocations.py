@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ldtool.elf import constants as c
 from ldtool.link.objects import UNDEFINED, WEAK_UNDEFINED, Symbol
 from ldtool.link.sections import InputSection, Relocation
-from ldtool.link.target import Field, OutOfRange, RelocationKind, Site, Unrelocatable
+from ldtool.link.target import Field, Formula, OutOfRange, RelocationKind, Site, Unrelocatable
 from ldtool.targets.riscv import fields
 from ldtool.targets.riscv import numbers as r
 from ldtool.targets.riscv.fields import fits_high, fits_low, high_part, with_base
@@ -16,10 +15,9 @@ from ldtool.targets.riscv.fields import fits_high, fits_low, high_part, with_bas
 if TYPE_CHECKING:
     from ldtool.targets.riscv.target import RiscV
 
-_Formula = Callable[[Site], int | None]
-_GOT_ENTRIES = {r.GOT_HI20: "address", r.TLS_GOT_HI20: "thread offset", r.TLS_GD_HI20: "module and offset"}
-_AUIPC_TYPES = frozenset({r.PCREL_HI20, *_GOT_ENTRIES})
-_MAY_BECOME_LUI = (r.PCREL_HI20, r.GOT_HI20)
+_GOT_ENTRIES: Final = {r.GOT_HI20: "address", r.TLS_GOT_HI20: "thread offset", r.TLS_GD_HI20: "module and offset"}
+_AUIPC_TYPES: Final = frozenset({r.PCREL_HI20, *_GOT_ENTRIES})
+_MAY_BECOME_LUI: Final = (r.PCREL_HI20, r.GOT_HI20)
 
 
 def target_address(symbol: Symbol, addend: int) -> int:
@@ -35,7 +33,7 @@ def _unresolved_address(symbol: Symbol, section: InputSection) -> int:
     return section.output.vma if symbol.state == UNDEFINED and section.output else 0
 
 
-def _tolerating_unresolved(formula: _Formula) -> _Formula:
+def _tolerating_unresolved(formula: Formula) -> Formula:
     def tolerant(site: Site) -> int | None:
         site.S += _unresolved_address(site.symbol, site.section)
         return formula(site)
@@ -123,15 +121,15 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
     kinds: dict[int, RelocationKind] = {}
     pairs, upper, word = _Pairs(riscv), fields.upper(riscv.width.bits), fields.data(32)
 
-    def add(number: int, name: str, formula: _Formula, field: Field, got_entry: str = "") -> None:
+    def add(number: int, name: str, formula: Formula, field: Field, got_entry: str = "") -> None:
         kinds[number] = RelocationKind("R_RISCV_" + name, formula, field, got_entry)
 
-    def add_sum(number: int, name: str, bits: int, formula: _Formula = _absolute) -> None:
-        sign = -1 if formula is _subtracted else 1
-        kind = RelocationKind("R_RISCV_" + name, formula, fields.data(bits), "", sign, formula is not _absolute)
-        kinds[number] = kind
+    def add_sum(number: int, name: str, bits: int, direction: int = 0) -> None:
+        formula = _subtracted if direction < 0 else _added if direction else _absolute
+        kinds[number] = RelocationKind("R_RISCV_" + name, formula, fields.data(bits), sign=direction or 1)
+        kinds[number].adds_to_place = bool(direction)
 
-    def add_low(number: int, name: str, formula: _Formula) -> None:
+    def add_low(number: int, name: str, formula: Formula) -> None:
         add(number, name + "_I", formula, fields.I_TYPE)
         add(number + 1, name + "_S", formula, fields.S_TYPE)
 
@@ -161,9 +159,9 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
     add_sum(1, "32", 32)
     add_sum(2, "64", 64)
     for step, bits in enumerate((8, 16, 32, 64)):
-        add_sum(33 + step, f"ADD{bits}", bits, _added)
-        add_sum(37 + step, f"SUB{bits}", bits, _subtracted)
-    add_sum(52, "SUB6", 6, _subtracted)
+        add_sum(33 + step, f"ADD{bits}", bits, +1)
+        add_sum(37 + step, f"SUB{bits}", bits, -1)
+    add_sum(52, "SUB6", 6, -1)
     for number, bits in enumerate((6, 8, 16, 32), 53):
         add_sum(number, f"SET{bits}", bits)
     add(57, "32_PCREL", _relative, word)
@@ -175,7 +173,7 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
     add(44, "RVC_BRANCH", _relative, fields.CB_TYPE)
     add(r.RVC_JUMP, "RVC_JUMP", _relative, fields.CJ_TYPE)
     add(r.CALL, "CALL", _call, fields.call(riscv.width.bits))
-    kinds[r.CALL_PLT] = kinds[r.CALL]._replace(name="R_RISCV_CALL_PLT")
+    kinds[r.CALL_PLT] = kinds[r.CALL].alias("R_RISCV_CALL_PLT")
 
     add(r.HI20, "HI20", _absolute, upper)
     add(r.RVC_LUI, "RVC_LUI", _absolute, fields.CI_LUI)
@@ -192,5 +190,6 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
         add(number, f"TLS_DTPREL{bits}", lambda site: riscv.thread_offsets(site.S)[1] + site.A, fields.data(bits))
     options = riscv.options
     if options.report_unresolved and (options.unresolved_is_warning or options.keep_output_on_error):
-        return {number: kind._replace(formula=_tolerating_unresolved(kind.formula)) for number, kind in kinds.items()}
+        for kind in kinds.values():
+            kind.formula = _tolerating_unresolved(kind.formula)
     return kinds

@@ -7,10 +7,7 @@ relocation after it, and the bytes are copied once.
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable
-from itertools import accumulate
-
+from ldtool.elf.native import count_below, load, store
 from ldtool.link.sections import Edit, InputSection, Relocation
 from ldtool.targets.riscv.numbers import NONE, RELAX
 
@@ -27,16 +24,12 @@ class Shortened(Edit):
         self.lost = [0]  # bytes, before each cut and after the last
 
     def offset(self, offset: int) -> int:
-        return offset - self.lost[bisect_left(self.starts, offset)]
+        return offset - self.lost[count_below(self.starts, offset)]
 
     def address(self, offset: int) -> int:
         if offset > len(self.code):  # a label beyond the section marks no instruction, and stays
             return self.section.vma + offset
-        return self.section.vma + offset - self.lost[bisect_left(self.starts, offset)]
-
-    def locator(self) -> Callable[[int], int]:
-        starts, lost, base, end = self.starts, self.lost, self.section.vma, len(self.code)
-        return lambda offset: base + offset - (lost[bisect_left(starts, offset)] if offset <= end else 0)
+        return self.section.vma + offset - self.lost[count_below(self.starts, offset)]
 
     def size(self, offset: int, size: int) -> int:
         if not size or offset + size > len(self.code):
@@ -44,10 +37,10 @@ class Shortened(Edit):
         return self.offset(offset + size) - self.offset(offset)
 
     def instruction(self, offset: int) -> int:
-        return int.from_bytes(self.code[offset : offset + 4], "little")
+        return load(self.code, offset, 4)
 
     def write(self, offset: int, instruction: int, size: int = 4) -> None:
-        self.code[offset : offset + size] = instruction.to_bytes(size, "little")
+        store(self.code, offset, size, instruction)
 
     def retype(self, position: int, type: int) -> None:
         offset, _, index, addend = self.relocations[position]
@@ -59,7 +52,9 @@ class Shortened(Edit):
     def cut(self, cuts: list[Cut]) -> None:
         self.cuts = sorted(self.cuts + cuts)
         self.starts = [start for start, _ in self.cuts]
-        self.lost = list(accumulate([length for _, length in self.cuts], initial=0))
+        self.lost = [0]
+        for _, length in self.cuts:
+            self.lost.append(self.lost[-1] + length)
         self.section.edit, self.section.size = self, len(self.code) - self.lost[-1]
 
     def install(self, keeps_markers: bool) -> None:
@@ -69,10 +64,9 @@ class Shortened(Edit):
         contents = b"".join([code[start:end] for start, end in zip(resumes, [*starts, len(code)], strict=True)])
         if len(contents) != self.section.size:
             raise self.section.file.damaged(f"relaxable instructions overlap in {self.section.name}")
-        dropped = () if keeps_markers else (NONE, RELAX)
         relocations: list[Relocation] = [
-            (offset - lost[bisect_left(starts, offset)], type, index, addend)
+            (offset - lost[count_below(starts, offset)], type, index, addend)
             for offset, type, index, addend in self.relocations
-            if type not in dropped
+            if keeps_markers or type not in (NONE, RELAX)
         ]
         self.section.replace(contents, relocations)

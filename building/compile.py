@@ -1,0 +1,50 @@
+"""Compiles the linker's hot modules with mypyc, in the copy of the source that is the current folder."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from mypyc.build import mypycify
+from setuptools import setup
+from setuptools.command.build_ext import build_ext
+
+# Only those whose loops run once for each section, symbol or relocation: every other would just lengthen the build.
+# A compiled class checks its annotations at run time, and cannot be subclassed or patched by plain Python.
+HOT_MODULES = {
+    "elf": "archive file native writer",
+    "link": "addresses descriptions dynamic eh_frame garbage gnu_order got layout merging objects orphans placement "
+    "reading relocating sections statements symbol_table symbols target wildcards",
+    "report": "gnu_map gnu_symbols",
+    "targets/arm": "exidx fields relocations veneer_code veneers",
+    "targets/riscv": "fields leftovers relaxation relocations shortened",
+}
+
+
+class BuildOnEveryCore(build_ext):
+    def build_extensions(self):
+        compile_files = self.compiler.compile
+
+        def compile_at_once(sources, **options):
+            largest_first = sorted(sources, key=os.path.getsize, reverse=True)
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return [name for name, *_ in pool.map(lambda path: compile_files([path], **options), largest_first)]
+
+        self.compiler.compile = compile_at_once
+        for extension in self.extensions if self.compiler.compiler_type == "unix" else ():
+            # So that modules call one another directly, and so that a newer compiler's warnings stop nothing.
+            extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden", "-w", "-Wno-error"]
+        self.compiler.add_include_dir("build/ldtool")
+        super().build_extensions()
+
+
+if __name__ == "__main__":
+    paths = [f"ldtool/{package}/{name}.py" for package, names in HOT_MODULES.items() for name in names.split()]
+    checks = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    setup(
+        name="ldtool",
+        packages=[],
+        ext_modules=mypycify(
+            [*checks, *paths], opt_level="1", debug_level="0", multi_file=True, group_name="ldtool.hot"
+        ),
+        cmdclass={"build_ext": BuildOnEveryCore},
+        script_args=["--quiet", "build_ext", "--inplace", f"--parallel={os.cpu_count() or 1}"],
+    )
