@@ -92,7 +92,10 @@ class IdleFinder:
         now = self._clock.seconds
         if self._poll != (loop.polled, progress):
             self._poll, self._poll_checked, self._poll_inputs = (loop.polled, progress), now, None
-        if now - self._poll_checked < _PATIENCE or (inputs := self._ram_read_by(loop)) is None:
+        if now - self._poll_checked < _PATIENCE:
+            return False
+        inputs, has_turned = self._watch_reads(loop.period)
+        if not has_turned:
             return False
         earlier, self._poll_inputs, self._poll_checked = self._poll_inputs, inputs, now
         sp = self._machine.engine.get(self._core.SP)
@@ -101,7 +104,14 @@ class IdleFinder:
             return False
         return variables.items() <= earlier.items()
 
-    def _ram_read_by(self, loop: IdleLoop) -> dict[int, bytes] | None:
+    def reads_ram(self, loop: IdleLoop) -> bool:
+        """A scheduler with nothing to run keeps looking for something. A parked core looks at nothing."""
+        self._core.is_asleep = False  # a sleep may always end early
+        inputs, _ = self._watch_reads(loop.period or _LONGEST_LOOP)
+        return bool(inputs)
+
+    def _watch_reads(self, blocks: int) -> tuple[dict[int, bytes], bool]:
+        """The RAM that these blocks read, and whether they all ran."""
         inputs = {}
 
         def on_read(access: int, address: int, size: int, value: int) -> None:
@@ -109,6 +119,6 @@ class IdleFinder:
                 inputs[address] = found[0].read(found[1], size)
 
         stop_watching = self._machine.engine.hook_accesses(on_read, True, False)
-        has_turned = self._run_exactly(loop.period, self._clock.horizon)
+        has_turned = self._run_exactly(blocks, self._clock.horizon)
         stop_watching()
-        return inputs if has_turned else None
+        return inputs, has_turned

@@ -182,13 +182,19 @@ class Runner:
 
     def _end_idle(self, loop: IdleLoop, awaits_input: bool) -> None:
         machine, reporter = self.machine, self.machine.reporter
-        is_in_handler = self._idle.holds_throughout(loop, self._core.handlers) and not self._is_in_main()
-        if is_in_handler and (reporter.first_fault() or not loop.polled):
+        if self._is_parked(loop):
             machine.finish(reporter.parked(self._core.handlers()))
         elif loop.polled and not awaits_input:
             machine.finish(reporter.endless_poll(loop.polled[0]))
         else:
             machine.finish(reporter.resting(awaits_input and bool(loop.polled)))
+
+    def _is_parked(self, loop: IdleLoop) -> bool:
+        if not self._idle.holds_throughout(loop, self._core.handlers) or self._is_in_main():
+            return False
+        if self.machine.reporter.first_fault():
+            return True
+        return not loop.polled and not (self._core.handlers()[-1].may_idle and self._idle.reads_ram(loop))
 
     def _is_in_main(self) -> bool:
         """Outside Cortex-M a handler can leave without returning, as by longjmp."""

@@ -179,6 +179,14 @@ def test_a_loop_of_system_calls_is_not_a_parked_handler():
     assert run(M3, source).reason == "rest"
 
 
+@pytest.mark.parametrize("wait", ["", '__asm__ volatile("wfi");'], ids=["spinning", "asleep"])
+@pytest.mark.parametrize(("condition", "reason"), [("!is_ready", "rest"), ("1", "fault")])
+def test_a_scheduler_that_waits_in_its_handler_is_not_parked(wait, condition, reason):
+    source = f"""volatile int is_ready; void PendSV_Handler(void) {{ while ({condition}) {{ {wait} }} }}
+        int main(void) {{ REG(0xE000ED04) = 1 << 28; for (;;) {{}} }}"""
+    assert run(M3, source).reason == reason
+
+
 def test_a_poll_with_a_time_out_is_not_endless():
     source = (
         TICK

@@ -36,6 +36,7 @@ class Handler(NamedTuple):
     name: str
     interrupted: int  # the address at which it was taken
     fault: Fault | None
+    may_idle: bool  # a kernel can leave its scheduler waiting in this one
 
 
 class Host(NamedTuple):

@@ -97,7 +97,7 @@ class ClassicArm(Core):
             return
         if self.faults_for_ever(fault):
             return
-        self._taken = [*self._taken[:1], (mode, link & _WORD, Handler(name, pc, fault))]
+        self._taken = [*self._taken[:1], (mode, link & _WORD, Handler(name, pc, fault, name == "SWI"))]
         masks = _I | (_F if name == "FIQ" else 0)
         self._entry.write(cpsr & ~(_MODE | _THUMB) | mode | masks, cpsr, link & _WORD, vector)
 

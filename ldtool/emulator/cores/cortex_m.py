@@ -24,6 +24,7 @@ from ldtool.emulator.cores.nvic import (
     HARD_FAULT,
     MEM_MANAGE,
     NMI,
+    PENDSV,
     SVCALL,
     SYSTICK,
     USAGE_FAULT,
@@ -157,7 +158,7 @@ class CortexM(Core):
         return all(nvic.group(nvic.priority[number]) >= limit for number in sources)
 
     def handlers(self) -> list[Handler]:
-        return [Handler(exception_name(number), *taken) for number, taken in self._taken.items()]
+        return [Handler(exception_name(n), *taken, n in (SVCALL, PENDSV)) for n, taken in self._taken.items()]
 
     # Entry and return
 

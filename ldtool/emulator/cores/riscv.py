@@ -120,7 +120,7 @@ class RiscV(Core):
             return
         if self.faults_for_ever(fault):
             return
-        self._taken = [*(self._taken[:1] if fault else ()), Handler(name, pc, fault)]
+        self._taken = [*(self._taken[:1] if fault else ()), Handler(name, pc, fault, True)]
         is_vectored = mtvec & 1 and cause >> self.cpu.bits - 1
         previous = (_STATUS_MPIE if status & _STATUS_MIE else 0) | privilege << 11
         status = status & ~(_STATUS_MIE | _STATUS_MPIE | _STATUS_MPP) | previous
@@ -134,7 +134,7 @@ class RiscV(Core):
         elif number == _ILLEGAL:
             self._emulate_or_trap()
         elif number == _MISALIGNED[FETCH]:
-            self._enter(number, 0, "the trap", self.fault("bad-jump", "jump to a misaligned address"))
+            self._enter(number, 0, "a trap", self.fault("bad-jump", "jump to a misaligned address"))
         else:
             address = self._x(self._instruction(pc) >> 15 & 31)  # only atomic accesses must be aligned
             access = READ if number == _MISALIGNED[READ] else WRITE
@@ -149,7 +149,7 @@ class RiscV(Core):
             self._on_illegal()
         elif not self.host.halt():
             fault = self.fault("breakpoint", "ebreak ran with no debugger attached")
-            self._enter(_BREAKPOINT, 0, "the trap", fault)
+            self._enter(_BREAKPOINT, 0, "a trap", fault)
 
     def _on_illegal(self) -> None:
         word = self._instruction(self.pc)
@@ -161,13 +161,13 @@ class RiscV(Core):
             )
         else:
             fault = self.illegal_instruction(f"{word:#010x}" if word & 3 == 3 else f"{word:#06x}")
-        self._enter(_ILLEGAL, word, "the trap", fault)
+        self._enter(_ILLEGAL, word, "a trap", fault)
 
     def on_bus_error(self, fault: Fault, access: int) -> None:
-        self._enter(_ACCESS_FAULTS[access], fault.address or 0, "the trap", fault)
+        self._enter(_ACCESS_FAULTS[access], fault.address or 0, "a trap", fault)
 
     def on_unaligned(self, fault: Fault, access: int) -> None:
-        self._enter(_MISALIGNED[access], fault.address or 0, "the trap", fault)
+        self._enter(_MISALIGNED[access], fault.address or 0, "a trap", fault)
 
     # What the engine gets wrong
 
