@@ -13,7 +13,7 @@ from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.elf.file import ElfFile, is_elf
 from ldtool.emulator.console import Console
 from ldtool.emulator.devices.base import Device
-from ldtool.emulator.loader import plan
+from ldtool.emulator.loader import check_raw_size, plan
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import Outcome
 from ldtool.emulator.runner import Runner
@@ -60,7 +60,7 @@ class Session:
     ) -> None:
         if not isinstance(board, Board):
             board = read_board(os.fspath(board))
-        files = [] if image is None else [_read(image, address)]
+        files = [] if image is None else [_read(board, image, address)]
         files += [read_placed(os.fspath(file)) for file in load]
         if not files:
             raise LdtoolError("there is no image to boot")
@@ -174,9 +174,10 @@ def boot(
         return session.run(expect=expect, run_for=run_for, timeout=timeout)
 
 
-def _read(image: Path | bytes, address: int | None) -> Placed:
+def _read(board: Board, image: Path | bytes, address: int | None) -> Placed:
     name = "firmware" if isinstance(image, bytes) else os.fspath(image)
     if not isinstance(image, bytes):
+        check_raw_size(board, name)
         file = read_image(name, address or 0)
     elif is_elf(image):
         elf = ElfFile(name, image)

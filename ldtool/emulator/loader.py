@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.symbols import Move, Program, Symbols
-from ldtool.image.formats import Placed
-from ldtool.image.numbers import address_range, counted
+from ldtool.image.formats import Placed, format_named_by
+from ldtool.image.numbers import address_range, counted, rough_size
 from ldtool.image.sparse import Image
+
+_WORTH_READING = 64 << 20
 
 
 class Firmware(NamedTuple):
@@ -50,6 +53,16 @@ def plan(
         if section.is_allocated and section.header.type == c.SHT_NOBITS and not section.header.flags & c.SHF_TLS
     ]
     return Firmware(Symbols(board, programs), _start(board, programs, relocate is not None), zeroed)
+
+
+def check_raw_size(board: Board, path: str) -> None:
+    """A raw image that spans flash and RAM is mostly a gap of hundreds of megabytes, and is not worth reading."""
+    size = os.path.getsize(path) if format_named_by(path) == "binary" and os.path.isfile(path) else 0
+    if size > max(_WORTH_READING, sum(bank.length for bank in board.banks)):
+        raise LdtoolError(
+            f"{path} does not fit {board.name}: it is {rough_size(size)}, more than all of the board's memory",
+            help="a section stored in RAM makes such a gap: boot the ELF file to see which",
+        )
 
 
 def program_board(firmware: Firmware, board: Board, bus: Bus) -> None:

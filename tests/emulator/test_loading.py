@@ -70,6 +70,13 @@ def test_an_application_without_its_bootloader(tmp_path):
     assert boot(tmp_path / "board.yaml", elf).status == 7
 
 
+def test_a_raw_image_with_a_huge_gap_is_refused_unread(tmp_path):
+    with (tmp_path / "a.bin").open("wb") as file:
+        file.truncate(512 << 20)
+    with pytest.raises(LdtoolError, match="512 MB, more than all"):
+        Session("stm32f103", tmp_path / "a.bin")
+
+
 def test_a_bad_checksum_is_refused(tmp_path):
     image = convert(build(M3, SEVEN), "ihex", tmp_path / "a.hex")
     image.write_text(image.read_text().replace(":100000000", ":100000001", 1))

@@ -58,6 +58,7 @@ def test_faults_are_named_with_their_function(target, code, words):
         (M3, "void HardFault_Handler(void) {} int main(void) { return REG(0x70000004); }", "leads back to it"),
         (M3, 'int main(void) { __asm__("msr msp, %0\\nsvc 0" :: "r"(0x30000000)); }', "0x30000000 is not in RAM"),
         (M3, 'void SVC_Handler(void) { __asm__("bx %0" :: "r"(-15)); } int main(void) { __asm__("svc 0"); }', "frame"),
+        (M3, 'int main(void) { REG(0xE000ED08) = 0x8000; __asm__("svc 0"); }', "SVCall's vector, in the table at VTOR"),
         (M3, 'int main(void) { __asm__("bkpt 1"); }', "BKPT ran with no debugger"),
         (M3, "int main(void) { REG(0xE000E100) = 32; REG(0xE000E200) = 32; for (;;) {} }", "IRQ 5 was taken"),
         (M3, TICK + "int main(void) { start_tick(); return REG(0x70000004); }", "parked in Default_Handler"),

@@ -186,7 +186,7 @@ class CortexM(Core):
         self.is_masked = bool(self.nvic.pending)
         self._taken[number] = stacked[6], fault
         self.clock.elapsed += _ENTRY_CYCLES
-        vector = self.bus.peek_number(self.vtor + 4 * number, 4)
+        vector = self._vector(number)
         status = xpsr & _FLAGS | number
         self._enter_handler.write(frame, number, 0, 0, 0, status, control & _NPRIV, exc_return, vector, xpsr)
 
@@ -226,9 +226,7 @@ class CortexM(Core):
     def _fail_to_leave(self, number: int, status: int, check: str, what: str, exc_return: int) -> None:
         """The fault's handler takes the place of the one that is leaving, with no new frame."""
         interrupted, earlier = self._taken.pop(self.current, (0, None))
-        fault = earlier or self.fault(check, what)._replace(
-            pc=self.bus.peek_number(self.vtor + 4 * self.current, 4) & ~1
-        )
+        fault = earlier or self.fault(check, what)._replace(pc=self._vector(self.current) & ~1)
         self.nvic.deactivate(self.current)
         self.cfsr |= status
         if number := self._escalate(number, fault):
@@ -237,9 +235,17 @@ class CortexM(Core):
             self._taken[number] = interrupted, fault
             self.engine.set(r.IPSR, number)
             self.engine.set(r.LR, exc_return | 1)
-            self.engine.set(r.PC, self.bus.peek_number(self.vtor + 4 * number, 4))
+            self.engine.set(r.PC, self._vector(number))
 
     # Faults
+
+    def fault(self, check: str, what: str, address: int | None = None, help: str = "") -> Fault:
+        if check == "bad-jump" and self.current and address == self._vector(self.current) & ~1:
+            what += f": it is {exception_name(self.current)}'s vector, in the table at VTOR = {self.vtor:#010x}"
+        return super().fault(check, what, address, help)
+
+    def _vector(self, number: int) -> int:
+        return self.bus.peek_number(self.vtor + 4 * number, 4)
 
     def _escalate(self, number: int, fault: Fault) -> int:
         """The exception that will handle a fault, or 0 after a lock-up."""

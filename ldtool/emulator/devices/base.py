@@ -62,6 +62,8 @@ class Device:
         self.words[offset] = value
 
     def load(self, offset: int, size: int) -> int:
+        if size == 4:
+            return self.read(offset & ~3) & 0xFFFFFFFF
         if size == 8:
             return self.load(offset, 4) | self.load(offset + 4, 4) << 32
         return self.read(offset & ~3) >> 8 * (offset & 3) & (1 << 8 * size) - 1

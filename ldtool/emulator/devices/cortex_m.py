@@ -19,7 +19,7 @@ from ldtool.emulator.cores.nvic import (
 from ldtool.emulator.devices.base import Device, Peripheral
 from ldtool.emulator.engine import BusError
 
-_ICTR, _ISER, _ICER, _ISPR, _ICPR, _IABR, _IPR = 0x004, 0x100, 0x180, 0x200, 0x280, 0x300, 0x400
+_ICTR, _ISER, _ICER, _ISPR, _IABR, _IPR = 0x004, 0x100, 0x180, 0x200, 0x300, 0x400
 _CPUID, _ICSR, _VTOR, _AIRCR, _SCR, _CCR, _SHPR, _SHCSR = 0xD00, 0xD04, 0xD08, 0xD0C, 0xD10, 0xD14, 0xD18, 0xD24
 _CFSR, _HFSR, _BFAR, _CPACR, _MPU_TYPE, _MPU_CTRL, _SAU_CTRL = 0xD28, 0xD2C, 0xD38, 0xD88, 0xD90, 0xD94, 0xDD0
 _DHCSR, _STIR, _FPCCR, _MVFR0 = 0xDF0, 0xF00, 0xF34, 0xF40
@@ -125,7 +125,7 @@ class SystemControl(Peripheral):
         if offset == _AIRCR:
             return 0xFA050000 | nvic.group_shift - 1 << 8
         live = {_VTOR: core.vtor, _CFSR: core.cfsr, _HFSR: core.hfsr, _BFAR: core.bfar}
-        return (self.words | self._fixed | live).get(offset, 0)
+        return live.get(offset, self._fixed.get(offset, self.word(offset)))
 
     def write(self, offset: int, value: int) -> None:
         core = self._core
