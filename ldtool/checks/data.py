@@ -112,7 +112,7 @@ def _not_copied(program: Program, start: StartUp, area: Area, first: int, end: i
         return  # a second view of the flash, or an overlay, which may come from anywhere
     peers = [other for other in program.stored if other.lma - other.vma == shift and other.vma <= area.vma]
     near = [run for run in start.copies_of(area) if any(run.start < p.end and p.vma < run.end for p in peers)]
-    is_proved = start.is_whole and start.early_use(first, end)
+    is_proved = start.never_sets(first, end, area)
     if not is_proved:
         if program.uses_bound(first + shift) or not all(map(start.is_settled, near)):
             return
@@ -239,12 +239,15 @@ def _bounds(program: Program, area: Area) -> list[Mark]:
 def _is_left_dirty(program: Program, start: StartUp, loops: list[Write], piece: Piece) -> bool:
     first, end, area = piece
     is_read = any(first <= address < end for _, address in start.trace.early_uses)
-    if start.is_whole and is_read:
+    is_partly_cleared = any(run.start < area.end and area.vma < run.end for run in start.clears)
+    if is_partly_cleared and not program.knows_inputs:
+        return False  # the rest of the section may be a stack, or be meant to survive a reset
+    if start.never_sets(*piece):
         return True
     if not all(map(start.is_settled, loops)):
         return False
     if any(run.start < area.end and area.vma < run.end for run in loops):
-        return program.knows_inputs  # else the rest of the section may be a stack, or be meant to survive a reset
+        return True
     bounds = _bounds(program, area)
     if any(mark.address >= end for mark in bounds) or program.uses_bound(area.size):
         return False
@@ -274,7 +277,10 @@ def constructors(program: Program, start: StartUp) -> Iterator[Finding]:
             if (mark.home == area.name or mark.address not in load_addresses) and program.is_used(mark)
         ]
         before = [mark for mark in bounds if mark.address <= first]
-        if before and (len(before) == 1 or any(mark.address >= end for mark in bounds)):
+        homes = {mark.home for mark in before} | {
+            other.name for other in program.areas if other.vma <= high <= other.end
+        }
+        if before and (len(before) == 1 or any(mark.address >= end and mark.home in homes for mark in bounds)):
             continue
         if any(first <= address < end for _, address in start.trace.reads) or (not before and program.mentions(low)):
             continue

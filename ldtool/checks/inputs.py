@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ldtool.checks.linked import LinkedProgram, is_toolchains
+from ldtool.checks.linked import LinkedProgram, is_compiled, is_toolchains
 from ldtool.checks.processor import features
 from ldtool.checks.program import CONSTRUCTOR_SECTIONS, attributes_of, extent, holder, warning
 from ldtool.checks.start_up import StartUp
@@ -23,8 +23,9 @@ _NEAR_THE_TOP = 256
 
 def initialisers(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
     """Code and constants in a NOLOAD section are a way to name what is in a ROM, so only variables count."""
-    for output in program.outputs.values():
-        for section in output.inputs() if output.script.type == "NOLOAD" else ():
+    for output in (output for output in program.outputs.values() if output.script.type == "NOLOAD"):
+        region = holder(program.regions, output.vma)
+        for section in output.inputs() if (region and not region.is_rom) or not program.regions else ():
             if section.type == c.SHT_NOBITS or section.traits & (READ_ONLY | CODE):
                 continue
             data, pointers = section.contents(), [relocation[0] for relocation in section.relocations()]
@@ -168,7 +169,7 @@ def _left_in_library(program: LinkedProgram, defaults: dict[str, Symbol]) -> Ite
 def mixed_cores(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
     """The core is the one that the reset code and most other files are built for. Less than it can do is fine."""
     boot = program.section_at(program.entry & -2)
-    if not boot or not boot.file.elf or not start.is_reset_code:
+    if not boot or not boot.file.elf or not start.is_reset_code or is_toolchains(boot.file):
         return
     core = features(attributes_of(boot.file.elf), program.is_arm)
     if features(program.attributes, program.is_arm) <= core:
@@ -183,7 +184,7 @@ def mixed_cores(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
             if key not in known:
                 known[key] = features(attributes_of(file.elf), program.is_arm) - core
             needs[file] = known[key]
-    own = [file for file in needs if not is_toolchains(file)]
+    own = [file for file in needs if is_compiled(file) and not is_toolchains(file)]
     greedy = [file for file in needs if needs[file]]
     if greedy and 2 * sum(bool(needs[file]) for file in own) < len(own):
         yield warning(
@@ -263,6 +264,28 @@ def sizes_read_as_variables(program: LinkedProgram, start: StartUp) -> Iterator[
                 break
 
 
+def bounds_read_as_variables(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
+    """Start-up that takes what is at a bound for the bound reads memory that nothing has set, and then sets none."""
+    unset = [area for area in program.stored if area.needs_copy and start.uncopied(area) == [(area.vma, area.end)]]
+    unset += [area for _, _, area in start.uncleared[:1]]
+    for pc, address in start.trace.early_uses if start.trace.doubts else ():
+        section = program.section_at(pc) if any(address == area.vma for area in unset) else None
+        named = set(map(section.file.symbol, section.file.referenced_indexes(section))) if section else set()
+        there = [symbol for symbol in named if symbol.is_defined and symbol.vma == address]
+        if there and all(symbol.is_from_script for symbol in there):
+            mark = program.mark_at(address, program.area_at(address))
+            assert mark
+            name = mark.name
+            yield warning(
+                "symbol-read-as-value",
+                f"{program.code_place(pc)} reads memory at {name}, where it needs the address of {name}",
+                "a script's symbol has an address and no contents",
+                span=mark.span,
+                help=f"declare it `extern char {name}[];`, or write `&{name}`",
+            )
+            return
+
+
 def _is_size(program: LinkedProgram, name: str, values: dict[str, syntax.Expression]) -> bool:
     node = values[name]
     if isinstance(node, syntax.Query):
@@ -275,4 +298,12 @@ def _is_size(program: LinkedProgram, name: str, values: dict[str, syntax.Express
     return isinstance(node, syntax.Number) and syntax.Binary("+", syntax.Name("."), syntax.Name(name)) in steps
 
 
-CHECKS = (mixed_cores, overlapping_regions, initialisers, collected_constructors, handlers, sizes_read_as_variables)
+CHECKS = (
+    mixed_cores,
+    overlapping_regions,
+    initialisers,
+    collected_constructors,
+    handlers,
+    sizes_read_as_variables,
+    bounds_read_as_variables,
+)

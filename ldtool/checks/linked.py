@@ -37,14 +37,20 @@ _FUNCTIONS_EXPLORED, _STEPS_IN_A_FUNCTION = 6, 120
 
 
 def is_toolchains(file: ObjectFile) -> bool:
-    return (file.archive or file.path).replace("\\", "/").rpartition("/")[2].startswith(_TOOLCHAIN_FILES)
+    folder, _, name = (file.archive or file.path).replace("\\", "/").rpartition("/")
+    return name.startswith(_TOOLCHAIN_FILES) and "/lib/" in folder + "/"
+
+
+def is_compiled(file: ObjectFile) -> bool:
+    """A compiler signs its work, and an assembler does not."""
+    return file.elf is not None and ".comment" in file.elf.section_names
 
 
 class LinkedProgram(Program):
     knows_inputs = True
 
     def __init__(self, linked: Linked, board: Board | None) -> None:
-        super().__init__(ElfFile("the output", linked.image), board)  # type: ignore[arg-type]
+        super().__init__(ElfFile("the output", memoryview(linked.image)), board)
         self.linked, self.layout, self.plan = linked, linked.layout, linked.layout.plan
         self.files = [file for file in self.layout.files if file.elf]
         outputs = [output for output in self.layout.present() if output.traits & ALLOCATED]
@@ -147,6 +153,11 @@ class LinkedProgram(Program):
     def input_at(self, vma: int) -> tuple[str, str] | None:
         section = self.section_at(vma)
         return (section.name, str(section.file)) if section else None
+
+    def is_plain_function(self, vma: int, name: str) -> bool:
+        section = self.section_at(vma)
+        names = (".text", ".text.startup", f".text.{name}", f".text.startup.{name}")
+        return section is not None and section.name in names and is_compiled(section.file)
 
     def users_of(self, symbols: set[Symbol | None], files: list[ObjectFile]) -> Iterator[Machine]:
         """A trace of each of the first few functions that refer to any of the symbols."""

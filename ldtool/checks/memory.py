@@ -133,10 +133,13 @@ def _outside_board(program: Program, area: Area) -> Finding | None:
 
 def _is_lost_at_power_on(program: Program, start: StartUp, area: Area) -> bool:
     boot = program.boot_area
-    if not boot or abs(area.lma - boot.lma) < BANK_STEP // 64 or not program.runs_from_rom or not start.is_reset_code:
+    if not boot or abs(area.lma - boot.lma) < BANK_STEP // 64 or not start.is_reset_code:
         return False
-    if any(run.start <= area.vma < run.end and run.source != run.start for run in start.copies):
-        return False  # that is a copy from the wrong place
+    if copies := [run for run in start.copies if run.start == area.vma]:
+        is_onto_itself = all(run.source == run.start and run.end >= area.end for run in copies)
+        return is_onto_itself and bool(program.marks_at(area.vma) and rom_at(program, boot.lma))
+    if not program.runs_from_rom:
+        return False
     if bank := holder(program.banks, area.lma):
         return not bank.is_rom
     region = holder(program.regions, area.lma)
@@ -163,8 +166,8 @@ def variables_in_rom(program: Program, start: StartUp) -> Iterator[Finding]:
         rom = rom_at(program, area.vma) if area.is_writable and program.runs_from_rom else None
         for trace in program.traces_that_use(area, start.trace) if rom else ():
             for write in trace.writes:
-                if not program.area_at(write.start) and not 0 <= (trace.r[trace.sp] or 0) + 4096 - write.start < 8192:
-                    break  # a device, which may be the flash controller
+                if trace.is_device(write.start):
+                    break  # it may be the flash controller
                 if rom and area.vma <= write.start < area.end:
                     yield warning(
                         "writable-in-rom",

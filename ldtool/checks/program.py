@@ -223,6 +223,10 @@ class Program:
     def traces_that_use(self, area: Area, start_up: Machine) -> Iterator[Machine]:
         yield start_up
 
+    def is_plain_function(self, vma: int, name: str) -> bool:
+        """Whether it is known that a compiler made it, and that nobody chose its section."""
+        return False
+
     def lost_table(self) -> Finding | None:
         """A vector table that was among the inputs."""
         return None

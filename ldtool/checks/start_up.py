@@ -65,6 +65,8 @@ class StartUp:
         is_under_way = any(
             self.trace.steps - run.step <= _SETTLING for run in self.clears if self.program.area_at(run.start)
         )
+        if is_under_way and any(run.start <= (self.trace.r[self.trace.sp] or 0) < run.end for run in self.clears):
+            return True
         return (self.program.runs_from_rom or is_under_way) and bool(self.uncleared)
 
     def is_settled(self, run: Write) -> bool:
@@ -76,6 +78,12 @@ class StartUp:
 
     def uncopied(self, area: Area) -> list[tuple[int, int]]:
         return _outside(area.vma, area.end, self.copies_of(area))
+
+    def never_sets(self, start: int, end: int, area: Area) -> bool:
+        """Whether the whole program was seen to use the range unset, without asking a device such as DMA to fill it."""
+        is_used = any(start <= address < end for _, address in self.trace.early_uses)
+        handed_out = (w.value for w in self.trace.writes if w.value and self.trace.is_device(w.start))
+        return self.is_whole and is_used and {area.vma, area.lma, start}.isdisjoint(handed_out)
 
     def early_use(self, start: int, end: int) -> str:
         """A note on the first use of a range before anything wrote it."""

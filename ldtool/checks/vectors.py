@@ -12,6 +12,7 @@ from ldtool.elf import constants as c
 
 _VTOR, _MTVEC, _STVEC = 0xE000ED08, 0x305, 0x105
 _TABLE_ALIGNMENT = 128  # the least that VTOR can hold
+_INTERNAL_FLASH = (0, 0x08000000)  # where no loader comes before the program
 _WRITES_FOLLOWED = 8
 _CSR_WRITES = (b"\x73\x10", b"\x73\x90")  # how `csrw` starts
 
@@ -25,9 +26,10 @@ def cortex_m_table(program: Program, start: StartUp) -> Iterator[Finding]:
         yield from _misplaced(program, table, first)
     elif lost := program.lost_table():
         yield lost
-    elif program.runs_from_rom and _is_reset_address(program, first.lma) and program.entry & -2 != first.vma:
+    elif program.runs_from_rom and _is_reset_address(program, first.lma):
         place = program.index.at(first.vma)
-        if place and place.symbol.type == c.STT_FUNC:
+        is_jumped_to = program.entry & -2 == first.vma and first.lma not in _INTERNAL_FLASH and not program.board
+        if not is_jumped_to and place and place.symbol.type == c.STT_FUNC:
             yield warning(
                 "vector-table-missing",
                 f"the image has no vector table: it starts with the code of {place.symbol.name}",
@@ -106,11 +108,13 @@ def entry_first(program: Program, start: StartUp) -> Iterator[Finding]:
     trace = Machine(program)
     trace.pc = function.value
     trace.run(1)
-    if not 0 < trace.pc - function.value <= 4 and not trace.borrows_stack:
+    is_plain = program.is_plain_function(first.vma, function.name)
+    if not (0 < trace.pc - function.value <= 4 or trace.borrows_stack or is_plain):
         return
     while trace.steps < 100 and trace.pc != program.entry and trace.run(1):
         pass
-    if trace.stack_top is None and trace.pc != program.entry and trace.borrows_stack:
+    starts_up = trace.stack_top or trace.new_stack or trace.pc == program.entry
+    if not starts_up and (trace.borrows_stack or is_plain):
         entry = program.name_at(program.entry & -2)
         section = (program.input_at(program.entry & -2) or ("",))[0]
         yield warning(

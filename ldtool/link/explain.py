@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,28 @@ if TYPE_CHECKING:
 
 _PLACES_SHOWN = 3
 _MESSAGES_SHOWN = 20
+# Names that the compiler or a library asks for, and the program's author never wrote.
+_USUAL_SOURCES = {
+    r"_ZTV(?!N10__cxxabiv1)\w+": (
+        "a class's vtable comes with its first virtual function that is not inline: define that function"
+    ),
+    r"_Z(n[wa][jm]|d[la]Pv|N?K?St|TVN10__cxxabiv1)\w*|__cxa_\w+|__gxx_personality_v0": (
+        "it is in the C++ library: link with g++, or add -lstdc++"
+    ),
+    r"(__aeabi_)?mem(cpy|set|move|cmp|clr)[48]?": (
+        "the compiler calls it even in freestanding code: add -lc, or define it"
+    ),
+    r"__aeabi_unwind_cpp_pr\d": "unwind tables need it: add -lgcc, or compile with -fno-exceptions -fno-unwind-tables",
+    r"__aeabi_(u?[il]|[df]|c[df])\w+|__gnu_thumb1_case_\w+|__[a-z]+([sdt][if]){1,2}\d?": (
+        "it is one of the compiler's helper functions: add -lgcc last"
+    ),
+    r"_(exit|sbrk|write|read|open|close|lseek|fstat|isatty|kill|getpid|gettimeofday)": (
+        "the C library leaves this system call to you: define it, or give gcc --specs=nosys.specs"
+    ),
+    r"(a?sin|a?cos|a?tan|atan2|sqrt|pow|exp|log|log2|log10|floor|ceil|round|fmod)f?": (
+        "it is in the maths library: add -lm"
+    ),
+}
 
 
 class _Explainer:
@@ -103,6 +126,11 @@ class _Explainer:
         for file in self.inputs.files:
             if not file.archive and name in file.names([row for row in file.rows[: file.first_global] if row[5] > 0]):
                 return f"{file} defines it, but as static, or in assembly without .global"
+        if hint := _usual_source(name):
+            return hint
+        stem = _qualified_name(name)
+        if other := next((known for known in self.defined if stem and _qualified_name(known) == stem), None):
+            return f"{self.defined[other].file} defines it with other parameters, as {other}: make the two agree"
         match = nearest(name, self.defined, 0.8)
         return f"did you mean {match}, which {self.defined[match].file or 'the script'} defines?" if match else ""
 
@@ -130,6 +158,22 @@ class _Explainer:
         symbol = problem.section.file.symbol(problem.symbol_index)
         is_excused = not self.options.report_unresolved or symbol.name in self.options.ignored_unresolved
         return problem.cause == "undefined" and is_excused and not symbol.other & 3 and not symbol.is_local
+
+
+def _usual_source(name: str) -> str:
+    return next((hint for pattern, hint in _USUAL_SOURCES.items() if re.fullmatch(pattern, name)), "")
+
+
+def _qualified_name(mangled: str) -> str:
+    """A C++ function's name with its scopes, which is all that its overloads share."""
+    head = re.match(r"_Z(NK?)?", mangled)
+    at, parts = head.end() if head else len(mangled), []
+    while digits := re.match(r"\d{1,4}", mangled[at:]):
+        at += digits.end() + int(digits[0])
+        parts.append(mangled[at - int(digits[0]) : at])
+        if head and not head[1]:
+            return parts[0]
+    return "::".join(parts) if mangled[at : at + 1] == "E" else ""
 
 
 def explain(layout: Layout, inputs: Reader, image: bytearray, problems: list[Problem]) -> None:

@@ -13,6 +13,10 @@ from ldtool.link.sections import ALLOCATED, CODE, LOADED, InputSection, OutputSe
 from ldtool.link.statements import Region
 
 _LARGEST_SHOWN = 5
+_OVERLAP_CURES = {
+    "load": "store sections with AT> and a region, which keeps count of what is used, in place of AT(address)",
+    "run": "check the addresses that the script gives them, and that their regions do not overlap",
+}
 
 
 def verify_layout(layout: Layout) -> None:
@@ -46,6 +50,7 @@ def _check_overlaps(layout: Layout) -> None:
                     f"{first.name} is at {start:#010x} to {start + first.size - 1:#010x}",
                     f"{second.name} is at {other:#010x} to {other + second.size - 1:#010x}",
                     span=second.span,
+                    help=_OVERLAP_CURES[kind],
                 )
 
     check("load", [(output.lma, output) for output in sections if output.traits & LOADED])

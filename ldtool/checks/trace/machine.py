@@ -26,7 +26,7 @@ _Event = tuple[int, int, int, int, Number, Number]
 _FOR_EVER = 1 << 64
 _GUESSES_IN_A_FUNCTION = 4
 _BORROWED_STACK = 0xDEAD0000  # stands in for a stack that some loader has set up
-_FRAME_ROOM = 1024
+_FRAME_ROOM, _STACK_ROOM = 1024, 16384
 
 
 class Lost(Exception):
@@ -77,12 +77,12 @@ class Machine:
         self.first_float: tuple[int, int] | None = None  # (step, pc), if the trace was exact until then
         self.wiped_return: tuple[int, int] | None = None  # (pc, where the return address was saved)
         self.stack_top: Number = None  # of the last stack that the program set up and used
+        self.new_stack: Number = None  # of one that it has yet to use
         self.stack_is_exact = self.realigns_stack = False
         self.stack_step = -1  # when sp was last set
         self.borrows_stack = False  # it pushed or returned before it had a stack of its own
         self.doubts: list[int] = []  # the steps at which code was left unfollowed
 
-        self._new_stack: Number = None
         self._cells: dict[int, tuple[int, Number]] = {}  # address: (width, value)
         self._ranges: list[Write] = []
         self._frames: list[tuple[int, list[Number], int]] = []  # return address, registers, guesses until then
@@ -127,6 +127,10 @@ class Machine:
         self._frames.clear()
         return True
 
+    def is_device(self, address: int) -> bool:
+        on_stack = any(0 < top - address < _STACK_ROOM for top in (self.stack_top or 0, _BORROWED_STACK))
+        return not on_stack and not self.program.area_at(address)
+
     # What instructions do
 
     def fetch(self, address: int) -> int:
@@ -159,15 +163,15 @@ class Machine:
         if value is None:
             value = _BORROWED_STACK
         elif self.stack_top is None or not 0 <= self.stack_top - value < _FRAME_ROOM:
-            self._new_stack = None if 0 <= _BORROWED_STACK - value < _FRAME_ROOM else value & self.mask
+            self.new_stack = None if 0 <= _BORROWED_STACK - value < _FRAME_ROOM else value & self.mask
         else:
-            self.realigns_stack |= not value % 8
+            self.realigns_stack |= not value % 8 and 0 < (self.r[self.sp] or 0) - value < 16
         self.stack_step = self.steps
         self.set(self.sp, value)
 
     def use_stack(self) -> None:
-        if self._new_stack is not None:
-            self.stack_top, self._new_stack, self.stack_is_exact = self._new_stack, None, self.is_exact
+        if self.new_stack is not None:
+            self.stack_top, self.new_stack, self.stack_is_exact = self.new_stack, None, self.is_exact
         self.borrows_stack |= self.stack_top is None and self.is_exact
 
     def use_float(self) -> None:
@@ -255,7 +259,7 @@ class Machine:
             if len(saved) > 1 and saved[-1].value == 0 and any(w.value == self._frames[-1][0] for w in saved):
                 self.wiped_return = self.wiped_return or (saved[-1].pc, source)
         if target is None:
-            self.borrows_stack |= self.stack_top is None and self._new_stack is None and self.is_exact
+            self.borrows_stack |= self.stack_top is None and self.new_stack is None and self.is_exact
             raise Lost
         if target & -2 == self.at:
             raise Halted
