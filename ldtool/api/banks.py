@@ -58,7 +58,7 @@ def _read_board(name: str) -> tuple[Board, tuple[str, ...]]:
 def _layout(options: LinkOptions, board: Board | None) -> GeneratedLayout:
     given, settings = options.bank_options, settings_of(options)
     if board and "-c" not in given and "-addr" not in given:
-        settings = board_settings(board, settings, "-stack" in given, options.gc_sections)
+        settings = board_settings(board, settings, "-stack" in given, bool(options.gc_sections))
         layout = GeneratedLayout(partial(board_layout, board), settings)
     else:
         file = (

@@ -65,7 +65,10 @@ def _with_standard_sections(file: BankFile) -> tuple[dict[str, Output], dict[str
         families = [family for family in output.families if family not in order]
         families += [family for family in order if family in output.families + standard.families]
         listed[name] = output._replace(
-            families=tuple(families), keep=output.keep or standard.keep, kind=standard.kind or output.kind
+            families=tuple(families),
+            keep=output.keep or standard.keep,
+            kind=standard.kind or output.kind,
+            first_lines=output.first_lines + standard.first_lines,
         )
     if len({listed[name].segment for name in _THREAD_DATA if name in listed}) > 1:
         raise LdtoolError(".tdata and .tbss form one block, so they must share a segment", span=listed[".tbss"].span)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ldtool.banks import conventions as names
 from ldtool.banks.globs import literal
-from ldtool.banks.image_start import first_lines, start_sections
+from ldtool.banks.image_start import first_lines, section_among, start_sections
 from ldtool.banks.model import Bank, BankFile, Output, Segment, Settings
 from ldtool.banks.settings import DEFAULT_SIZE
 from ldtool.board.model import Board
@@ -52,6 +52,7 @@ def board_settings(board: Board, given: Settings, has_stack_size: bool, removes_
         word_size=board.cpu.bits // 8,
         needed=("vector_table",) if is_cortex_m else (),  # libopencm3 has it in its library
         fills_ram=True,
+        has_tables=True,
         keeps_unlisted=not removes_unused,
         stored_limit=board.bootstrap.to + board.bootstrap.length if board.bootstrap else None,
     )
@@ -61,12 +62,19 @@ def board_layout(board: Board, inputs: Reader | None = None, entry: str | None =
     code, ram = main_banks(board)
     others = [bank for bank in banks_of(board) if bank.name not in (code.name, ram.name)]
     others = [bank for bank in others if board.bank(bank.name).kind != "mirror"]
-    first = first_lines(board.cpu.family, inputs, entry) if inputs else ()
+    first = first_lines(board.cpu.family, inputs, entry, ram is not code) if inputs else ()
     start = ".init" if board.cpu.family == "riscv" else ".isr_vector"
+    is_marked = inputs and section_among(inputs, start_sections(board.cpu.family))
     listed = [
-        Output(start, start_sections(board.cpu.family), "code", keep=True, kind="contents", first_lines=first),
-        *(Output(name, (), "code", kind="contents") for name in (names.COPY_TABLE, names.ZERO_TABLE)),
-        Output(".text", (".text",), "code"),
+        Output(
+            start,
+            start_sections(board.cpu.family),
+            "code",
+            keep=True,
+            kind="contents",
+            first_lines=first if is_marked else (),
+        ),
+        Output(".text", (".text",), "code", first_lines=() if is_marked else first),
         Output(".data", (*names.RAM_CODE_SECTIONS, ".data"), "vars"),
         Output(".bss", (".bss",), "vars"),
         Output(".noinit", (".noinit",), "vars"),

@@ -17,7 +17,7 @@ VECTOR_SYMBOLS = _names(
     """__Vectors __VECTOR_TABLE __isr_vector g_pfnVectors vector_table __vector_table _vector_table exception_table
     isr_vector _vectors __vectors vectors"""
 )
-START_SECTIONS = _names(".text.init.enter .text.init .text.boot .text.entry .text.reset .reset .startup .start .entry")
+START_SECTIONS = _names(".text.init.enter .reset .startup .start .entry")  # .text.init could be a function's
 RAM_CODE_SECTIONS = _names(".ramfunc .RamFunc .ramtext .ram_func .ramcode .code_ram .fastrun .time_critical .highcode")
 ALLOCATORS = _names("malloc _malloc_r sbrk _sbrk _sbrk_r")
 
@@ -43,7 +43,7 @@ STANDARD = {
         Output(".preinit_array", (".preinit_array",), keep=True),
         Output(".init_array", (".init_array", ".ctors"), keep=True),
         Output(".fini_array", (".fini_array", ".dtors"), keep=True),
-        Output(".rodata", _names(".rodata .srodata .gnu.linkonce.r")),
+        Output(".rodata", _names(".rodata .srodata .gnu.linkonce.r"), first_lines=("PROVIDE(__rodata_start = .);",)),
         Output(".data", _names(".data .gnu.linkonce.d .tm_clone_table .got .sdata .gnu.linkonce.s"), kind="contents"),
         Output(".tdata", _names(".tdata .gnu.linkonce.td"), kind="contents"),
         Output(".tbss", _names(".tbss .gnu.linkonce.tb .tcommon"), kind="zeroed"),

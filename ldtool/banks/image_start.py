@@ -8,6 +8,15 @@ from ldtool.elf import constants as c
 from ldtool.link.reading import Reader
 from ldtool.link.sections import ALLOCATED, InputSection
 
+_ENTER_THUMB = "LONG(0xE28FC001) LONG(0xE12FFF1C)  /* add ip, pc, #1; bx ip */"
+# newlib's crt0 expects a loader to have put .data in place. This does that, from the four words that follow it.
+_COPY_THEN_JUMP = (
+    "SHORT(0xA403) SHORT(0xCC0F)  /* adr r4, words; ldmia r4!, {r0-r3} */",
+    "SHORT(0x4291) SHORT(0xD202)  /* 1: cmp r1, r2; bhs 2f */",
+    "SHORT(0xC810) SHORT(0xC110)  /* ldmia r0!, {r4}; stmia r1!, {r4} */",
+    "SHORT(0xE7FA) SHORT(0x4718)  /* b 1b; 2: bx r3 */",
+)
+
 
 def section_among(inputs: Reader, families: tuple[str, ...]) -> InputSection | None:
     prefixes = tuple(name + "." for name in families)
@@ -22,8 +31,8 @@ def start_sections(family: str) -> tuple[str, ...]:
     return names.VECTOR_SECTIONS + (() if family == "cortex-m" else names.START_SECTIONS)
 
 
-def first_lines(family: str, inputs: Reader, entry: str | None) -> tuple[str, ...]:
-    """The script's lines that go before those for `start_sections`."""
+def first_lines(family: str, inputs: Reader, entry: str | None, has_copy: bool) -> tuple[str, ...]:
+    """The script's lines that go before those for `start_sections`. `has_copy` is whether .data is stored apart."""
 
     def section_of(name: str) -> InputSection | None:
         symbol = inputs.symbols.get(name)
@@ -39,6 +48,10 @@ def first_lines(family: str, inputs: Reader, entry: str | None) -> tuple[str, ..
     symbol = inputs.symbols.by_name[entry]
     address = f"ABSOLUTE({quoted(entry)})" + " | 1" * (symbol.mode_bit or family == "cortex-m")
     is_newlib = section is section_of("_mainCRTStartup")  # its crt0 has no vectors, and starts with a helper
+    if is_newlib and has_copy:
+        enter = "LONG(__StackTop) LONG(__segment_code_start + 9)" if family == "cortex-m" else _ENTER_THUMB
+        ranges = " ".join(f"LONG(__segment_vars_{edge})" for edge in ("load", "start", "contents_end"))
+        return (enter, *_COPY_THEN_JUMP, f"{ranges} LONG({address})")
     if family == "cortex-m":
         return (f"LONG(__StackTop) LONG({address})",) if is_newlib else (_rule_for(section),)
     has_vectors = not (is_newlib or _starts_with_function(section))  # if anything precedes the entry point
@@ -46,7 +59,7 @@ def first_lines(family: str, inputs: Reader, entry: str | None) -> tuple[str, ..
         return (_rule_for(section),)
     if family == "arm":
         return (f"LONG(0xE59FC000) LONG(0xE12FFF1C) LONG({address})  /* ldr ip, [pc]; bx ip */",)
-    distance = f"({address} - ABSOLUTE(ADDR(.init)))"
+    distance = f"({address} - __segment_code_start)"
     return (f"LONG(({distance} + 0x800) & 0xFFFFF000 | 0x297) LONG({distance} << 20 | 0x28067)  /* auipc; jr */",)
 
 

@@ -57,8 +57,9 @@ class GeneratedLayout(Extension):
         lines = [f"The layout of {self._file.origin.replace('*/', '* /')}, for GNU ld."]
         lines += [f"Link with {options} for the same result."] if options else []
         if self._survey is None:
-            lines.append("It was written without the program's objects, so it goes by the usual names of sections,")
-            lines.append(f"and takes pointers to be {self._settings.word_size} bytes wide.")
+            lines.append("It was written without the program's objects, so it goes by the usual names of sections:")
+            lines.append("any other has contents if it is listed, and is left to GNU ld if not.")
+            lines.append(f"Pointers are taken to be {self._settings.word_size} bytes wide.")
         if "__zero_table_start__" not in body:
             lines.append("It has no start-up tables; given objects that use them, `ldtool script` adds them.")
         memory = memory_text([region_line(bank) for bank in self._file.banks])
@@ -120,11 +121,12 @@ class GeneratedLayout(Extension):
         listed = {output.name: output.span for output in self._file.listed if output.span}
         present = {ancestor for name in survey.traits for ancestor in ancestry(name)}
         usual = {family for output in names.STANDARD.values() for family in output.families} - {*names.VECTOR_SECTIONS}
-        unlisted = [name for name in present if name.count(".") < 3 and not family_of(name, listed)]
+        unlisted = [name for name in sorted(present) if name.count(".") < 3 and not family_of(name, listed)]
         for name in [name for name in listed if name not in present and name not in usual][:100]:
             # .data2 may well be empty, and is no misspelling of .data.
             alike = [other for other in unlisted[:1000] if not (other in usual and other in name)]
-            if hint := did_you_mean(name, sorted(alike), 0.8):
+            tables = set(alike) & {*names.VECTOR_SECTIONS} if name in names.VECTOR_SECTIONS else ()
+            if hint := did_you_mean(name, alike, 0.8) or did_you_mean(name, tables, 0):
                 inputs.report.warn(f"no input has a section {name}", span=listed[name], help=hint)
 
     def after_layout(self, layout: Layout) -> None:
@@ -159,6 +161,5 @@ def _survey(inputs: Reader, entry: str | None) -> Survey:
         traits,
         entry,
         start.section.name if start and start.section else "",
-        has_allocator=any((symbol := symbols.get(name)) and symbol.is_defined for name in names.ALLOCATORS),
         wants_tables=any(wanted_symbols(symbols, table) for table in ("copy", "zero")),
     )

@@ -62,6 +62,7 @@ class Settings(NamedTuple):
     word_size: int = 4
     needed: tuple[str, ...] = ()  # taken from libraries even if nothing refers to them
     fills_ram: bool = False  # the stack is at the top of its bank, and a heap of no given size reaches up to it
+    has_tables: bool = False  # the start-up tables, even if nothing is copied and nothing refers to them
     keeps_unlisted: bool = False
     stored_limit: int | None = None  # the address up to which a boot ROM loads the image
 
@@ -72,5 +73,4 @@ class Survey(NamedTuple):
     traits: dict[str, int]  # of each name's allocated input sections, in the order first seen
     entry: str | None
     entry_section: str
-    has_allocator: bool
     wants_tables: bool

@@ -41,6 +41,12 @@ def _number(options: LinkOptions, option: str) -> int:
     return read_number(options.bank_options[option], label=option + "=")
 
 
+def _size(options: LinkOptions, option: str) -> int:
+    if (size := _number(options, option)) >> 40:
+        raise LdtoolError(f"{option}={options.bank_options[option]} is more than any board's memory")
+    return size
+
+
 def settings_of(options: LinkOptions) -> Settings:
     given = options.bank_options
     levels = [level for level in _LEVELS if level in given]
@@ -51,11 +57,11 @@ def settings_of(options: LinkOptions) -> Settings:
     entry = given.get("-start") or options.entry
     if options.entry and entry != options.entry:
         raise LdtoolError(f"-start={entry} and -e {options.entry} contradict each other", help="give one of them")
-    stack = _number(options, "-stack") if "-stack" in given else DEFAULT_SIZE
+    stack = _size(options, "-stack") if "-stack" in given else DEFAULT_SIZE
     return Settings(
         entries=(entry,) if entry else ("start", "_start", "Reset_Handler"),
         stack=stack + -stack % 8,
-        heaps={name: _number(options, "-" + name[1:]) for name in HEAPS if "-" + name[1:] in given},
+        heaps={name: _size(options, "-" + name[1:]) for name in HEAPS if "-" + name[1:] in given},
         default_heap=DEFAULT_SIZE,
         removal=int(levels[0][2]) if levels else 4,
         drops_constructors="-asm" in given,
@@ -77,7 +83,8 @@ def removal_options(level: int) -> list[str]:
 
 def apply_removal(options: LinkOptions, level: int) -> None:
     wanted = removal_options(level)
-    options.gc_sections |= "--gc-sections" in wanted
+    if options.gc_sections is None:
+        options.gc_sections = "--gc-sections" in wanted
     options.strip = options.strip or "debug" * ("--strip-debug" in wanted)
     if "--discard-all" in wanted and options.discard_locals != "none":
         options.discard_locals = "all"

@@ -63,10 +63,7 @@ def symbol_lines(ranges: dict[str, str], sections: Container[str], settings: Set
         "tls_header_size": f"MAX(8, {tls_align})",
     }
     lines = [always_defined("__StackLimit", "ADDR(.stack)"), always_defined("__StackTop", _end(".stack"))]
-    shown = ("__heap_start", "__heap_end") if ".heap" in settings.heaps else ()
-    for role, aliases in names.ALIASES.items():
-        value = values[role]
-        lines += [always_defined(name, value) if name in shown else f"PROVIDE({name} = {value});" for name in aliases]
+    lines += [f"PROVIDE({name} = {values[role]});" for role, aliases in names.ALIASES.items() for name in aliases]
     bounds = [(section, f"__{stem}_start", f"__{stem}_end") for section, stem in names.BOUNDED.items()]
     bounds += [(f".{table}.table", f"__{table}_table_start__", f"__{table}_table_end__") for table in ("copy", "zero")]
     for section, start, end in bounds:

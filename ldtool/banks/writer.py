@@ -18,6 +18,9 @@ from ldtool.banks.symbols import always_defined, copy_symbol_lines, entry_lines,
 
 _COPY_ALIGNMENT = 8  # the widest step of any start-up loop
 _OLD_ARRAYS = {".init_array": ".ctors", ".fini_array": ".dtors"}
+# GNU ld puts writable orphans after .data, and stores them with it only if it is not empty.
+_ORPHAN_GUARD = """. = .; ASSERT(SIZEOF(.data) || . == ADDR(.data),
+  "a writable section needs a rule of its own: give the program's objects to `ldtool script`")"""
 _TABLES = (names.COPY_TABLE, names.ZERO_TABLE)
 
 
@@ -109,20 +112,23 @@ class ScriptWriter:
         start, load, end = (_symbol(segment, what) for what in ("start", "load", "contents_end"))
         held = {output.name for output in members}
         rest = [output for output in members if output.kind != "contents"]
-        for output in members[: len(members) - len(rest)]:
+        needs_tables = self.settings.has_tables or (self.survey and self.survey.wants_tables)
+        contents = members[: len(members) - len(rest)]
+        if needs_tables and not self._copied and segment is self.segments[0]:
+            position = len(contents) - (".tdata" in held)  # nothing may part that from .tbss
+            contents[position:position] = self._unlisted_tables()
+        for output in contents:
             if output.name == ".data" and not segment.load_bank:
                 self._lines.append(". = ALIGN(4);")
             self._section(segment, output)
             if segment.load_bank and output.name not in names.STANDARD:
                 self._lines += copy_symbol_lines(output)
             elif segment.load_bank and output.name == ".data" and not self.survey:
-                self._guard_orphans(segment)
+                self._lines.append(_ORPHAN_GUARD)
         if ".tbss" in held and ".bss" not in held and self.survey and any(".tbss" in n for n in self.survey.traits):
             # Most start-up code clears one range only, so these zeroes come with .data instead.
             self._section(segment, rest.pop(0))
             self._section(segment, Output(".tbss.image", (), kind="contents"), "LONG(0) . = MAX(., SIZEOF(.tbss));")
-        if not self._copied and segment is self.segments[0] and self.survey and self.survey.wants_tables:
-            self._add_tables(segment)
         if segment.load_bank or ".data" in held:
             self._lines += [". = ALIGN(4);", f"{end} = .;"]
         if ".data" in held:
@@ -139,15 +145,6 @@ class ScriptWriter:
             self._lines.append(f'ASSERT({end} <= {self.settings.stored_limit:#x}, "{message}")')
         return rest
 
-    def _guard_orphans(self, segment: Segment) -> None:
-        """GNU ld puts writable sections that no rule names after .data, but may not store them at its distance."""
-        start, load = _symbol(segment, "start"), _symbol(segment, "load")
-        region = f" > {quoted(segment.bank.name)}" if segment.bank else ""
-        has_none = ". == ADDR(.data) + SIZEOF(.data)"
-        are_in_step = f"LOADADDR(.after_data) - {load} == ADDR(.after_data) - {start}"
-        message = "a writable section needs a rule of its own: give the program's objects to `ldtool script`"
-        self._lines += [f".after_data : {{ }}{region}", f'ASSERT({has_none} || {are_in_step},\n  "{message}")']
-
     def _zeroed(self, segment: Segment, run: list[Output], number: int) -> None:
         start, end = (_symbol(segment, f"zero{number or ''}_{edge}") for edge in ("start", "end"))
         self._lines += [". = ALIGN(4);", f"{start} = .;"]
@@ -161,31 +158,24 @@ class ScriptWriter:
         self._zeroes.append((start, end))
 
     def _untouched(self, segment: Segment, output: Output) -> None:
-        settings, size = self.settings, ""
-        if output.name == ".stack":
-            size, top = f"{settings.stack:#x}", f"ALIGN(. + {settings.stack:#x}, 16)"
+        name, settings = output.name, self.settings
+        if name == ".stack":
+            top = f"ALIGN(. + {settings.stack:#x}, 16)"
             if settings.fills_ram and segment.bank:
                 top = f"MAX({top}, {segment.bank.end & -16:#x})"
-            self._lines.append(f". = {top} - {size};")
-        elif output.name in settings.heaps:
-            size = f"{settings.heaps[output.name]:#x}"
-        elif output.name == ".heap" and not self.survey:
-            size = f"{' || '.join(f'DEFINED({name})' for name in names.ALLOCATORS)} ? {settings.default_heap:#x} : 0"
-        elif output.name == ".heap" and self.survey and self.survey.has_allocator:
-            size = f"{settings.default_heap:#x}"
-        elif (
-            output.name in names.HEAPS[1:]
-            and not output.span
-            and not (self.survey and output.name in self.survey.traits)
-        ):
-            return
-        if output.name == ".heap" or (size and output.name != ".stack"):
+            self._lines.append(f". = {top} - {settings.stack:#x};")
+            self._section(segment, output, f". = MAX(., {settings.stack:#x});")
+        elif name in settings.heaps:
             self._lines.append(". = ALIGN(8);")
-        self._section(segment, output, *[f". = MAX(., {size});"] * bool(size))
-        if output.name in names.HEAPS[1:] and size:
-            stem, name = "__" + output.name[1:], output.name
-            self._lines.append(always_defined(stem + "_start", f"ADDR({name})"))
-            self._lines.append(always_defined(stem + "_end", f"ADDR({name}) + SIZEOF({name})"))
+            self._section(segment, output, f". = MAX(., {settings.heaps[name]:#x});")
+            self._lines.append(always_defined(f"__{name[1:]}_start", f"ADDR({name})"))
+            self._lines.append(always_defined(f"__{name[1:]}_end", f"ADDR({name}) + SIZEOF({name})"))
+        elif name == ".heap":  # in this form, the section goes if it stays empty
+            allocates = " || ".join(f"DEFINED({allocator})" for allocator in names.ALLOCATORS)
+            self._lines += [f"__heap_reserved =\n  {allocates} ? {settings.default_heap:#x} : 0;", ". = ALIGN(8);"]
+            self._section(segment, output, ". += __heap_reserved;")
+        elif name not in names.HEAPS or output.span or (self.survey and name in self.survey.traits):
+            self._section(segment, output)
 
     def _section(self, segment: Segment, output: Output, *last_lines: str) -> None:
         name = quoted(output.name)
@@ -227,19 +217,15 @@ class ScriptWriter:
 
     def _tables_after_copies(self, bank: Bank) -> None:
         """A script cannot ask whether the program uses them, so they go where they move nothing else."""
-        if not all(map(self._is_listed, _TABLES)):
-            self._lines += ["", f". = {self._cursors[bank]};"]
-            self._add_tables(Segment("tables", bank))
-            self._cursors[bank] = "__segment_tables_stored_end"
-            self._lines.append("__segment_tables_stored_end = .;")
+        self._lines += ["", f". = {self._cursors[bank]};"]
+        for table in self._unlisted_tables():
+            self._section(Segment("tables", bank), table)
+        self._cursors[bank] = "__tables_end"
+        self._lines.append("__tables_end = .;")
 
-    def _is_listed(self, name: str) -> bool:
-        return any(output.name == name for output in self.file.listed)
-
-    def _add_tables(self, segment: Segment) -> None:
-        for name in _TABLES:
-            if not self._is_listed(name):
-                self._section(segment, Output(name, (), kind="contents"))
+    def _unlisted_tables(self) -> list[Output]:
+        listed = {output.name for output in self.file.listed}
+        return [Output(name, (), kind="contents") for name in _TABLES if name not in listed]
 
     def _fill_tables(self) -> None:
         word = "LONG" if self.settings.word_size == 4 else "QUAD"

@@ -43,7 +43,7 @@ def test_the_entry_point_is_where_reset_begins(tmp_path, name):
     how = (
         {"prefix": RISCV, "flags": [f"-march=rv{board.cpu.bits}i"]} if board.cpu.family == "riscv" else {"prefix": ARM}
     )
-    main = assemble(tmp_path, entry("datum, zero", "main"), DATA, name="main", **how)
+    main = assemble(tmp_path, entry("datum, zero", "main"), part(".text.init", "ax"), DATA, name="main", **how)
     program = Program(main, assemble(tmp_path, entry("main"), **how), "--board", name)
     assert program.entry == (board.bootstrap.to if board.bootstrap else board.boot_bank.origin)
     assert board.bank_at(program[".data"].vma).kind == "ram"

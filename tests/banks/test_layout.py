@@ -81,8 +81,9 @@ def test_one_segment_at_an_address(tmp_path):
     program = Program(assemble(tmp_path, *parts), "-addr=0x8000", "-d0")
     assert order(program, *program.sections) == [".vectors", ".text", ".rodata", ".data", ".bss", ".stack"]
     assert (program[".vectors"].vma, program[".data"].lma, program.entry) == (0x8000, 0x800C, 0x8004)
-    wanting = Program(assemble(tmp_path, entry(TABLE_SYMBOLS), parts[2]), "-addr=0x8000", "-d0")
-    assert (wanting.table("copy"), wanting.table("zero")) == ([], [(wanting[".bss"].vma, 1 << 22)])
+    threads = part(".tdata", "awT"), part(".tbss", "awT0")
+    wanting = Program(assemble(tmp_path, entry(TABLE_SYMBOLS), parts[2], *threads), "-addr=0x8000", "-d0")
+    assert (wanting.table("copy"), wanting.table("zero")) == ([], [(wanting[".tbss"].vma, 1 + (1 << 22))])
 
 
 def test_thread_data_is_copied_whole_when_bss_is_elsewhere(tmp_path):
@@ -120,11 +121,15 @@ def test_a_bank_beyond_the_processors_addresses_is_refused(tmp_path):
 
 
 def test_a_misspelt_section_is_named_but_an_absent_one_is_not(tmp_path):
-    text = MEMORY + "SEGMENTS { a in ROM; } SECTIONS { .txet in a; .fastdat in a; .data2 in a; .heap1 in a; .x in a; }"
-    program = by_banks(tmp_path, text, entry(), part(".fastdata"))
+    text = (
+        MEMORY
+        + "SEGMENTS { a in ROM; } SECTIONS { .txet in a; .fastdat in a; .data2 in a; .heap1 in a; .vectors in a; }"
+    )
+    program = by_banks(tmp_path, text, entry(), part(".fastdata"), part(".isr_vector"))
     assert [(finding.message, finding.help) for finding in program.findings if not finding.name] == [
         ("no input has a section .txet", "did you mean .text?"),
         ("no input has a section .fastdat", "did you mean .fastdata?"),
+        ("no input has a section .vectors", "did you mean .isr_vector?"),
     ]
 
 

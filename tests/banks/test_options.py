@@ -79,6 +79,7 @@ def test_each_level_removes_more(tmp_path):
         left = {*program.names, *program.symbols}
         assert [name for name in removable if name in left] == removable[level:]
         assert {".id", ".init_array", ".init", "used", "_start"} <= left
+    assert ".spare" in Program(*arguments, "--no-gc-sections").sections
     for level in "-d0", "-d4":
         assert not {".init_array", ".init"} & Program(*arguments, level, "-asm").sections.keys()
 
@@ -100,6 +101,7 @@ def test_asm_spares_an_entry_point_in_init(tmp_path):
         ("-c a.cfg -start=a -e b", "contradict"),
         ("-c a.cfg -stack=big", "-stack=big is not an address or a size"),
         ("-c a.cfg -heap=-1", "is not an address or a size"),
+        ("-c a.cfg -heap=0xFFFFFFFFFFFFFFFF", "more than any board's memory"),
         ("-c a.cfg -Ttext=0x100", "cannot move .text"),
         ("-c a.cfg -r", "-r cannot be used"),
         ("-c missing.cfg", "cannot read missing.cfg"),

@@ -56,26 +56,38 @@ def test_random_bank_files(tmp_path, seed):
     used = [f"l{n}" for n, name in enumerate(present) if rng.random() < 0.8 and "T" not in FLAGS[name]]
     words = ", ".join([*used, TABLE_SYMBOLS, "_sidata, _sdata, _edata, _sbss, _ebss, end, __tls_base, __tdata_source"])
     prefix, flags = rng.choice([(ARM, []), (RISCV, ["-march=rv64i"] if sees_inputs else ["-march=rv32i"])])
+    start = rng.choice(["start", "go"])
     emulation = ["-m", "elf32lriscv"] * (flags == ["-march=rv32i"])
-    source = assemble(
-        tmp_path, entry(words, rng.choice(["start", "_start"]), True), *parts, prefix=prefix, flags=["-g", *flags]
-    )
+    source = assemble(tmp_path, entry(words, start, True), *parts, prefix=prefix, flags=["-g", *flags])
     layout = [
         "-c",
         tmp_path / "a.cfg",
         f"-d{rng.randint(0, 4 if sees_inputs else 1)}",
         *rng.choice([[], ["-heap=100", "-heap2=8"]]),
     ]
-    assert_same(tmp_path, prefix, layout, [source, *emulation], sees_inputs)
+    assert_same(tmp_path, prefix, [*layout, f"-start={start}"], [source, *emulation], sees_inputs)
 
 
-@pytest.mark.parametrize("data, align, is_safe", [(8, 8, True), (8, 64, False), (0, 4, False)])
-def test_a_script_written_without_the_objects_never_stores_an_orphan_wrongly(tmp_path, data, align, is_safe):
+@pytest.mark.parametrize("labels", ["Reset_Handler", "Reset_Handler _start", "_start start"])
+def test_a_script_written_without_the_objects_finds_the_entry_point(tmp_path, labels):
+    parts = [
+        f".thumb\n.section .text.{label}\n.globl {label}\n.thumb_func\n{label}: bx lr\n" for label in labels.split()
+    ]
+    assert_same(tmp_path, ARM, ["-addr=0x100", "-d1"], [assemble(tmp_path, *parts, flags=["-g"])], sees_inputs=False)
+
+
+@pytest.mark.parametrize("data, refusal", [(8, ""), (0, "needs a rule of its own")])
+def test_a_script_written_without_the_objects_places_orphans_alike_or_refuses(tmp_path, data, refusal):
     (tmp_path / "a.cfg").write_text(USUAL)
-    parts = entry(), part(".data", "aw", data), part(".mine", "aw", 5, align), part(".code", "ax"), part(".table")
-    arguments = tmp_path, ARM, ["-c", tmp_path / "a.cfg", "-d0"], [assemble(tmp_path, *parts, part(".pool", "aw0"))]
+    parts = entry(), part(".data", "aw", data), part(".mine", "aw", 5, 8), part(".code", "ax"), part(".table")
+    arguments = (
+        tmp_path,
+        ARM,
+        ["-c", tmp_path / "a.cfg", "-d0", "-start=_start"],
+        [assemble(tmp_path, *parts, part(".pool", "aw0"))],
+    )
     assert_same(*arguments, sees_inputs=True)
-    with nullcontext() if is_safe else pytest.raises(AssertionError, match="needs a rule of its own"):
+    with pytest.raises(AssertionError, match=refusal) if refusal else nullcontext():
         assert_same(*arguments, sees_inputs=False)
 
 
@@ -85,6 +97,9 @@ memory:
   - {name: FLASH, kind: rom, origin: 0, length: 1M}
   - {name: RAM, kind: ram, origin: 0x20000000, length: 128K}
   - {name: CCM, kind: ram, origin: 0x21000000, length: 64K}
+"""
+CLASSIC_BOARD = """cpu: arm7tdmi
+memory: [{name: ROM, kind: rom, origin: 0, length: 1M}, {name: RAM, kind: ram, origin: 1M, length: 127M}]
 """
 BANKS = (EXAMPLE / "board.cfg").read_text().replace("0x08000000", "0").replace("0x10000000", "0x21000000")
 
@@ -144,7 +159,7 @@ PICOLIBC = "--specs=picolibc.specs --oslib=semihost --crt0=semihost -T empty.lds
 RV32, RV64 = "-march=rv32imac -mabi=ilp32", "-march=rv64imac -mabi=lp64 -mcmodel=medany"
 TWO_BANKS = f"{M3} -nostdlib -I{ROOT}/examples/common {EXAMPLE}/start.c {EXAMPLE}/main.c"
 NEWLIB_CPP = f"{M3} --specs=rdimon.specs -DTHREADS newlib_start.c main.cpp -lstdc++"
-MPS2, VIRT = "arm -M mps2-an385", "-M virt -bios none"
+MPS2, VERSATILE, VIRT = "arm -M mps2-an385", "arm -M versatilepb", "-M virt -bios none"
 BANKS_SAY, CPP_SAYS, C_SAYS = "in_ccm is at 0x21000000\n", "thrown 12 3 7 0\nbye\nbye\n", "12 3 7 0\n"
 # How it is built, the board, any bank file's options, QEMU's machine, and what it prints.
 PROGRAMS = {
@@ -152,8 +167,10 @@ PROGRAMS = {
     "two banks, board": (TWO_BANKS, "board.yaml", "", MPS2, BANKS_SAY),
     "C++, bank file": (NEWLIB_CPP, "board.yaml", "-c board.cfg -start=Reset_Handler -heap=16K", MPS2, CPP_SAYS),
     "C++, board": (NEWLIB_CPP, "board.yaml", "", MPS2, CPP_SAYS),
-    "C++, classic ARM": ("--specs=rdimon.specs main.cpp -lstdc++", "versatilepb", "", "arm -M versatilepb", CPP_SAYS),
+    "C++, classic ARM": ("--specs=rdimon.specs main.cpp -lstdc++", "versatilepb", "", VERSATILE, CPP_SAYS),
     "newlib's start-up": (f"{M3} --specs=rdimon.specs main.c", "mps2-an385", "", MPS2, C_SAYS),
+    "newlib's start-up, with ROM": (f"{M3} --specs=rdimon.specs main.c", "board.yaml", "", MPS2, C_SAYS),
+    "newlib's start-up, classic with ROM": ("--specs=rdimon.specs main.c", "classic.yaml", "", VERSATILE, C_SAYS),
     "nano": (
         f"{M0} --specs=nano.specs --specs=rdimon.specs newlib_start.c main.c",
         "microbit",
@@ -162,7 +179,7 @@ PROGRAMS = {
         C_SAYS,
     ),
     "picolibc, Cortex-M": (f"{M0} {PICOLIBC}", "microbit", "", "arm -M microbit", C_SAYS),
-    "picolibc, classic ARM": (PICOLIBC, "versatilepb", "", "arm -M versatilepb", C_SAYS),
+    "picolibc, classic ARM": (PICOLIBC, "versatilepb", "", VERSATILE, C_SAYS),
     "picolibc, RV32 with ROM": (f"{RV32} {PICOLIBC}", "hifive1", "", "riscv32 -M sifive_e,revb=true", C_SAYS),
     "picolibc, RV64": (f"{RV64} {PICOLIBC}", "riscv64-virt", "", f"riscv64 {VIRT}", C_SAYS),
 }
@@ -170,7 +187,7 @@ PROGRAMS = {
 
 def build(folder, command):
     sources = {"board.yaml": BOARD, "board.cfg": BANKS, "newlib_start.c": NEWLIB_START, "main.cpp": CPP, "main.c": C}
-    for name, text in {**sources, "empty.lds": ""}.items():
+    for name, text in {**sources, "classic.yaml": CLASSIC_BOARD, "empty.lds": ""}.items():
         (folder / name).write_text(text)
     prefix, words = RISCV if "-march=rv" in command else ARM, command.split()
     flags = ["-Os", "-g", "-ffunction-sections", *(word for word in words if not word.endswith((".c", ".cpp")))]
@@ -182,12 +199,14 @@ def build(folder, command):
 
 
 def assert_runs(folder, board, machine, said):
+    ldtool("objcopy", "-O", "binary", "app.elf", "app.bin", cwd=folder)
     emulator, *options = machine.split()
     options += ["-display", "none", "-nic", "none", "-semihosting", "-kernel", "app.elf"]
-    options += ["-audiodev", "none,id=sound", "-global", "pl041.audiodev=sound"] * ("versatilepb" in machine)
+    if machine == VERSATILE:  # QEMU would start it at the ELF file's entry point, not from reset
+        options[-2:] = ["-device", "loader,file=app.bin,addr=0,cpu-num=0"]
+    options += ["-audiodev", "none,id=sound", "-global", "pl041.audiodev=sound"] * (machine == VERSATILE)
     on_qemu = run("qemu-system-" + emulator, *options, cwd=folder, timeout=30)
     assert said in on_qemu.stdout + on_qemu.stderr
-    ldtool("objcopy", "-O", "binary", "app.elf", "app.bin", cwd=folder)
     booted = ldtool("boot", board, "app.bin", "--timeout", "30", cwd=folder)
     assert said in booted.stdout
     assert "warning" not in booted.stderr
