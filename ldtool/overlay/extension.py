@@ -28,7 +28,7 @@ class OverlayTrees(Extension):
     def before_placement(self, inputs: Reader, placer: Placer) -> None:
         inputs.plan.script_paths.append(self.plan.trees[0].span.path)
         self.processor = processor = self.choose_processor(inputs)
-        self.program = program = Program(inputs.files, processor)
+        self.program = program = Program(inputs, processor)
         self._choose_homes(inputs)
         self.hooks = find_hooks(inputs, program)
 

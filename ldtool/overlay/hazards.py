@@ -8,7 +8,7 @@ from __future__ import annotations
 from ldtool.link.layout import Layout
 from ldtool.link.sections import LOADED, InputSection
 from ldtool.overlay.processor import Processor
-from ldtool.overlay.residents import UNWINDERS, entry_routines
+from ldtool.overlay.residents import UNWINDERS
 from ldtool.overlay.routines import Program, Reach, Routine
 from ldtool.overlay.selection import Homes
 
@@ -26,11 +26,19 @@ class Hazards:
         self.homes = homes
         self.overlaid = [routine for routine in program.routines if routine.section in homes]
         self.resets, vectored = self._read_vectors() if processor.has_vector_table else ([], [])
-        self.handlers = vectored + [routine for routine in program.routines if "exception return" in routine.facts]
-        mains = program.named("main")
-        # A handler that restarts the program does not run all of it in an interrupt.
-        self.start_up = {*self.resets, *entry_routines(program, layout.plan), *mains}
-        self.start_up |= {routine for routine in program.routines if any(main in routine.callees for main in mains)}
+        self.handlers = vectored + [r for r in program.routines if r.is_vectored or "exception return" in r.facts]
+        self.start_up = self._find_start_up()
+
+    def _find_start_up(self) -> set[Routine]:
+        """What leads from reset to main. It is no handler, even if it changes mode as one does; and a handler that
+        restarts the program does not run all of it in an interrupt."""
+        entries, mains = [*self.resets, *self.program.entries], self.program.named("main")
+        found = {*entries, *mains}
+        found |= {routine for routine in self.program.routines if any(main in routine.callees for main in mains)}
+        reach = Reach(entries, barred=mains)
+        for routine in found & reach.callers.keys():
+            found.update(reach.chain(routine))
+        return found if mains else found | set(self.handlers).intersection(reach.callers)
 
     def check(self, hooks: dict[str, Routine]) -> None:
         self._refuse_reaching(Reach(self.resets, stops_at=lambda _: True), "is the reset handler")
@@ -73,7 +81,7 @@ class Hazards:
     def _refuse_threads(self) -> None:
         barred = {*self.program.named(*UNWINDERS), *self.start_up.difference(self.overlaid)}
         reach = Reach([*self.handlers, *self.overlaid], barred)
-        if switcher := next((routine for routine in reach.routines if "stack switch" in routine.facts), None):
+        if switcher := next((routine for routine in reach.routines if routine.switches_stacks), None):
             self.layout.report.error(
                 f"{switcher} switches stacks, and only one thread at a time can be in overlaid code",
                 "it is reached by " + " -> ".join(routine.name for routine in reach.chain(switcher)),

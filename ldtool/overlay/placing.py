@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
+from ldtool.elf.overlay_names import overlay_section_name
 from ldtool.link.layout import Layout
 from ldtool.link.placement import Placer
 from ldtool.link.plan import Plan
@@ -58,8 +59,7 @@ class Placing:
             address = _end("ADDR", self.outputs[segment.parent])
         elif segment is not first:
             address = syntax.Query("ADDR", self.outputs[first].name)
-        # The name gives the path, so that the tree can be drawn from the ELF file alone.
-        name = ".".join([".ovly", tree.region, *(ancestor.name for ancestor in segment.path)])
+        name = overlay_section_name(tree.region, [ancestor.name for ancestor in segment.path])
         output = self.plan.new_output(syntax.OutputSection(name, (), span, address, align=syntax.Number(align)))
         output.region = self._region(tree.region, tree)
         output.overlay_position = segment.number - first.number + 1
@@ -161,6 +161,9 @@ class Placing:
                 "the largest parts are:",
                 *(f"{section.size:10}  {section.name} of {section.file}" for section in sections[:_LARGEST_SHOWN]),
                 span=leaf.span,
+                help=f"other sections take the rest of {region.name}: give the overlays a region of their own"
+                if room < needed <= region.length
+                else "",
             )
 
     def _check_neighbours(self, tree: Tree, run: range, layout: Layout) -> None:

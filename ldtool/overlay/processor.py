@@ -21,8 +21,9 @@ class Processor(Protocol):
     def inspect(self, code: bytes, start: int, end: int, state: str) -> Iterator[tuple[str, int, int]]:
         """What the instructions in a range show, given their mapping symbol's letter: (fact, offset, target).
 
-        A "call" or "address" is one that the assembler may have settled by itself, unless the offset has a
-        relocation. Facts with no target: "exception return", "stack switch", and any that `runtime` wants.
+        For a "call", an "address" or a "vector", the target holds only if the offset has no relocation. The other
+        facts have none: "exception return", "frame pointer" (it sets one up), "stack move" (from a register, which
+        with a frame pointer is routine), "stack switch", and any that `runtime` wants.
         """
 
     def stub_patterns(self) -> str:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ldtool.elf import constants as c
-from ldtool.link.plan import Plan
 from ldtool.link.reading import Reader
 from ldtool.link.sections import InputSection
 from ldtool.link.statements import Datum
 from ldtool.overlay.processor import Processor
-from ldtool.overlay.routines import Program, Reach, Reference, Routine
+from ldtool.overlay.routines import Program, Reach, Reference
 from ldtool.overlay.selection import Homes
 from ldtool.script import syntax
 
@@ -21,10 +20,6 @@ UNWINDERS = (
     "__g*_personality_*", "__cxa_throw", "__cxa_rethrow", "__cxa_end_cleanup",
 )  # fmt: skip
 _BEFORE_DATA = ("memcpy", "memmove", "memset", "__aeabi_mem*", "SystemInit")
-
-
-def entry_routines(program: Program, plan: Plan) -> list[Routine]:
-    return program.named(*([plan.entry] if plan.entry else ["start", "_start"]))
 
 
 def keep_resident(homes: Homes, program: Program, processor: Processor, inputs: Reader) -> dict[InputSection, str]:
@@ -68,17 +63,15 @@ def _is_label(reference: Reference, program: Program) -> bool:
 def _must_be_direct(reference: Reference, program: Program) -> bool:
     if reference.use == "address":
         return not reference.is_to_entry and reference.section in program.code
-    is_fragment = ".cold" in reference.target.name  # it runs in the frame of the function that it was split from
-    return reference.use == "branch" or not reference.is_to_entry or is_fragment
+    return reference.use == "branch" or not reference.is_to_entry or reference.target.is_fragment
 
 
 def _by_nature(program: Program, processor: Processor, inputs: Reader) -> Iterator[tuple[InputSection, str]]:
     for routine in program.named(*processor.special_helpers, *SETJMP, *UNWINDERS):
         yield routine.section, f"{routine.name} has a calling convention of its own"
-    entries = entry_routines(program, inputs.plan)
-    for routine in entries:
+    for routine in program.entries:
         yield routine.section, f"{routine.name} is the entry point"
-    start_up = Reach(entries, barred=program.named("main"))
+    start_up = Reach(program.entries, barred=program.named("main"))
     for routine in program.named(*_BEFORE_DATA):
         if routine in start_up.callers:
             yield routine.section, f"start-up may call {routine.name} before it has copied .data"

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.link.objects import ObjectFile, Symbol
+from ldtool.link.reading import Reader
 from ldtool.link.sections import ALLOCATED, CODE, InputSection
 from ldtool.link.wildcards import matcher
 from ldtool.overlay.processor import Processor
@@ -32,10 +33,21 @@ class Routine:
         self.mode_bit = 0
         self.callees: dict[Routine, None] = {}
         self.facts: set[str] = set()
+        self.is_vectored = False  # an instruction makes it a handler
 
     @property
     def name(self) -> str:
         return self.names[-1] if self.names else f"{self.section.name}+{self.start:#x}"
+
+    @property
+    def is_fragment(self) -> bool:
+        """Whether it runs in the frame of a function that the compiler split it from."""
+        return ".cold" in self.name
+
+    @property
+    def switches_stacks(self) -> bool:
+        has_frame_pointer = "frame pointer" in self.facts or self.is_fragment
+        return "stack switch" in self.facts or ("stack move" in self.facts and not has_frame_pointer)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.section.file})"
@@ -70,6 +82,7 @@ class _Code:
         self.holds_variables = any(kind == c.STT_OBJECT for _, _, kind, _ in symbols)
         self.routines = [Routine(section, 0)]
         self.exposed: Routine | None = None  # a function whose address is taken with no relocation
+        self.vector_offsets: set[int] = set()
         labels = [
             (value & ~mode_mask if kind == c.STT_FUNC else value, value, size, kind, name)
             for value, size, kind, name in symbols
@@ -104,18 +117,30 @@ class _Code:
             for start, end in pairwise(edges):
                 state = self.state_at(start) or ("t" if routine.mode_bit else "")
                 for fact, offset, target in processor.inspect(contents, start, end, state) if state != "d" else ():
-                    if fact not in ("call", "address"):
+                    if fact == "vector":
+                        self.vector_offsets.add(offset)
+                    if fact not in ("call", "address", "vector"):
                         routine.facts.add(fact)
                     elif offset not in relocated and 0 <= target < section.size:
-                        other = self.routine_at(target)
-                        if fact == "call":
-                            routine.callees[other] = None
-                        elif other.is_function and target == other.start | other.mode_bit:
-                            self.exposed = other
+                        self._note_settled(routine, fact, offset, target)
+
+    def _note_settled(self, source: Routine, fact: str, offset: int, target: int) -> None:
+        routine = self.routine_at(target)
+        if fact != "address" or offset in self.vector_offsets:
+            self.connect(source, offset, routine)
+        elif routine.is_function and target == routine.start | routine.mode_bit:
+            self.exposed = routine
+
+    def connect(self, source: Routine, offset: int, target: Routine) -> None:
+        if offset in self.vector_offsets:
+            target.is_vectored = True
+        else:
+            source.callees[target] = None
 
 
 class Program:
-    def __init__(self, files: list[ObjectFile], processor: Processor) -> None:
+    def __init__(self, inputs: Reader, processor: Processor) -> None:
+        files, entry = inputs.files, inputs.plan.entry
         self.code: dict[InputSection, _Code] = {}
         self.references: list[Reference] = []
         for file in files:
@@ -127,6 +152,7 @@ class Program:
                 if section.relocation_table and _is_part_of_program(section):
                     self._read_references(section, processor)
         self.routines = [routine for code in self.code.values() for routine in code.routines]
+        self.entries = self.defined_by(map(inputs.symbols.get, [entry] if entry else ["start", "_start"]))
         self._named: dict[str, list[Routine]] = {}
         for routine in self.routines:
             for name in routine.names:
@@ -150,8 +176,8 @@ class Program:
                 target_offset = None if distance is None else symbol.value + distance
                 target = code.routine_at(symbol.value if target_offset is None else target_offset)
                 self.references.append(Reference(section, position, relocation[0], use, symbol, target, target_offset))
-                if source and use != "address":
-                    source.routine_at(relocation[0]).callees[target] = None
+                if source and (use != "address" or relocation[0] in source.vector_offsets):
+                    source.connect(source.routine_at(relocation[0]), relocation[0], target)
 
     def source_of(self, reference: Reference) -> Routine | None:
         code = self.code.get(reference.section)

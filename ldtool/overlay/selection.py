@@ -61,6 +61,9 @@ class _Selector:
             self.report.error(message, span=selection.span, help=hint)
         is_whole_archive = any(file.archive for file in files) and not selection.pattern.endswith(")")
         sections = [section for file in files for section in file.sections if _is_ordinary_code(section)]
+        if files and not files[0].is_bitcode and not any(section.size for section in sections):
+            hint = "INCLUDE takes .text and .text.*: name other code with INSERT, and constants with DATA"
+            self.report.warn(f"{selection.pattern} has no code to overlay", span=selection.span, help=hint)
         return sections, 2 * (not is_whole_archive) + is_exact
 
     def _files(self, selection: Selection) -> list[ObjectFile]:

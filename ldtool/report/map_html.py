@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ldtool.files import read_text
 from ldtool.report.map_drawing import draw_banks
 from ldtool.report.map_model import MemoryMap, Symbol
+from ldtool.report.map_overlays import OverlayTree, overlay_trees
 
 _UNKNOWN = ("", "")
 
@@ -44,11 +45,22 @@ def map_html(memory: MemoryMap, spell: Callable[[str], str]) -> str:
         title=escape(os.path.basename(memory.output)),
         entry=escape(memory.entry_text),
         banks=draw_banks(memory),
+        overlays="".join(map(_draw_tree, overlay_trees(memory.sections))),
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # no name can end the element
         style=style,
         script=script,
     )
     return text.encode("ascii", "xmlcharrefreplace").decode()  # so that no terminal's or server's encoding matters
+
+
+def _draw_tree(tree: OverlayTree) -> str:
+    """A row for each overlay, with a bar across the run addresses that it takes."""
+    rows = "".join(
+        f"<pre>{escape(branch)}</pre><span>{overlay.size:,}</span><div><i class=code style="
+        f'"margin-left:{(overlay.vma - tree.vma) / tree.size:.2%};width:{overlay.size / tree.size:.2%}"></i></div>'
+        for branch, overlay in zip(tree.branches(), tree.overlays, strict=True)
+    )
+    return f"<section class=overlays><p><b>Overlays in {escape(tree.region)}</b>: {tree.summary}</p>{rows}</section>"
 
 
 def _items(memory: MemoryMap, spell: Callable[[str], str]) -> Iterator[_Item]:

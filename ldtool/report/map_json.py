@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 
 from ldtool.report.map_model import MemoryMap, Part, Section
+from ldtool.report.map_overlays import OverlayTree, overlay_trees
 
 FORMAT_VERSION = 1
 
@@ -45,6 +46,7 @@ def map_json(memory: MemoryMap, spell: Callable[[str], str]) -> str:
             for segment in memory.segments
         ],
         "sections": [_section(section) for section in memory.sections],
+        "overlay_trees": [_tree(tree) for tree in overlay_trees(memory.sections)],
         "symbols": [
             {
                 "name": symbol.name,
@@ -82,6 +84,19 @@ def _section(section: Section) -> _Record:
         "overlay": section.is_overlay,
         "parts": [_part(part) for part in section.parts],
     }
+
+
+def _tree(tree: OverlayTree) -> _Record:
+    overlays = [
+        {
+            "name": overlay.path[-1],
+            "parent": overlay.path[-2] if overlay.path[1:] else None,
+            "section": overlay.section and overlay.section.name,
+        }
+        for overlay in tree.overlays
+    ]
+    sizes = {"size": tree.size, "stored_size": tree.stored_size, "saved": tree.saved}
+    return {"region": tree.region, "run_address": tree.vma, **sizes, "overlays": overlays}
 
 
 def _part(part: Part) -> _Record:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from ldtool.image.numbers import rough_size
 from ldtool.report.columns import columns
 from ldtool.report.map_model import Bank, MemoryMap, Section, Symbol, file_text, runs_of, stays_by_bank
+from ldtool.report.map_overlays import overlay_trees
 
 _BAR_WIDTH = 24
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}  # a name must not steer the terminal
@@ -67,10 +68,23 @@ def map_text(memory: MemoryMap, spell: Callable[[str], str]) -> str:
             f"Entry point  {memory.entry_text}",
             *_table("Banks", ["Bank", "Address", "Size", "Page size", "Used", "Use"], banks, (2, 3, 4, 5)),
             *_table("Segments", segment_heading, segment_rows, (4, 5)),
+            *_overlays(memory),
             *_sections_in_full(memory, [segment.name for segment in segments]),
             *_table("Global symbols", ["Address", "Size", "Binding", "Section", "Name", "File"], symbols, (1,)),
         ]
     )
+
+
+def _overlays(memory: MemoryMap) -> list[str]:
+    lines = []
+    for tree in overlay_trees(memory.sections):
+        rows = (
+            [branch, _address(overlay.vma), f"{overlay.size:,}", _address(overlay.section and overlay.section.lma)]
+            for branch, overlay in zip(tree.branches(), tree.overlays, strict=True)
+        )
+        heading = ["Overlay", "Run address", "Bytes", "Load address"]
+        lines += _table(f"Overlays in {tree.region}: {tree.summary}", heading, rows, (2,))
+    return lines
 
 
 def _section_name(memory: MemoryMap, symbol: Symbol) -> str:
@@ -114,6 +128,7 @@ def map_summary(memory: MemoryMap, spell: Callable[[str], str], top: int) -> str
     if memory.banks and all(bank.size is None for bank in memory.banks):
         lines.append("  An ELF file does not say how large its banks are: give --board to see how full they are.")
     lines += _table("Layout", ["Bank", "Address", "Bytes", "Section", ""], _layout(memory), (2,))
+    lines += _overlays(memory)
     if top:
         largest = (
             [f"{s.size:,}", _address(s.vma), _section_name(memory, s), spell(s.name), file_text(s)]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import os
+import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from ldtool import files
 from ldtool.diagnostics import LdtoolError, Span, did_you_mean
-from ldtool.script.cache import remembered
+from ldtool.script.lalr import run_tables, tables_of
+from ldtool.script.scanner import END, WORD, Scanner, Token
+from ldtool.script.small_language import MAX_CHARACTERS, SmallBuilder
 
-MAX_CHARACTERS = 1 << 20
 MAX_SEGMENTS = 4096
 MAX_NESTING = 32
 MAX_DEPTH = 1 << 20
@@ -24,8 +26,8 @@ _FORMS = {
     "DEPTH": "DEPTH number",
 }
 
-# A statement's line number, and each of its words with its column.
-_Line = tuple[int, list[tuple[str, int]]]
+_TOKEN = re.compile(r'(?:[^\S\n]|\x1a|#.*)*+(?:(?P<NEWLINE>\n)|(?P<comma>,)|(?P<word>"[^"\n]+"|[^\s#,]+)|(?P<end>))')
+_Word = tuple[str, Span]
 
 
 class Selection(NamedTuple):
@@ -73,65 +75,77 @@ def read_overlay_plan(path: str) -> OverlayPlan:
 
 
 def parse_overlay_plan(text: str, path: str) -> OverlayPlan:
-    if len(text) > MAX_CHARACTERS:
-        raise LdtoolError(f"{path} is longer than {MAX_CHARACTERS >> 20} MB, which is too long for an overlay plan")
-    if "\0" in text:
-        raise LdtoolError(f"{path} is not an overlay plan", help="it must be text, saved as ASCII or UTF-8")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    grammar = files.read_text(os.path.join(files.data_folder("grammars"), "overlay_plan.lark"))
-    lines = text.split("\n")
-    builder = _Builder()
-    for number, words in remembered("overlays", grammar + text, lambda: _parse(grammar, text, path)):
-        builder.add([(word, Span(path, number, column, lines[number - 1])) for word, column in words])
+    if "\0" in text or len(text) > MAX_CHARACTERS:
+        hint = f"a plan is at most {MAX_CHARACTERS >> 20} MB of text, saved as UTF-8 or ASCII"
+        raise LdtoolError(f"{path} is not an overlay plan", help=hint)
+    scanner = _Scanner(text.replace("\r\n", "\n").replace("\r", "\n") + "\n", path)
+    builder = _Builder(scanner)
+    run_tables(tables_of("overlay_plan"), "start", scanner, builder, _explain)
     return builder.finish(path)
 
 
-def _parse(grammar: str, text: str, path: str) -> list[_Line]:
-    from lark import Lark, UnexpectedInput
+class _Scanner(Scanner):
+    """Lines matter here, and a word may be any file name."""
 
-    try:
-        tree = Lark(grammar, parser="lalr").parse(text + "\n")
-    except UnexpectedInput as error:
-        line = text.split("\n")[error.line - 1]
-        span, keyword = Span(path, error.line, error.column, line), (line.split() or [""])[0]
-        if form := _FORMS.get(keyword.upper()):
-            hint = "a name is letters, digits and underscores, and starts with no digit" if "name" in form else ""
-            raise LdtoolError(f"this line should read `{form}`", span=span, help=hint) from None
-        hint = did_you_mean(keyword, _FORMS) or f"a line starts with one of {', '.join(_FORMS)}, or # for a comment"
-        raise LdtoolError(f"{keyword[:40]!r} is not a statement of an overlay plan", span=span, help=hint) from None
-    statements = [getattr(statement, "children", []) for statement in tree.children]
-    return [(tokens[0].line, [(str(token), token.column) for token in tokens]) for tokens in statements]
+    def kind_of(self, token: Token, wanted: Container[str]) -> str:
+        keyword = self.text[token.start : token.end].lower()
+        return keyword if token.kind == WORD != keyword and keyword in wanted else token.kind
+
+    def scan(self, position: int, mode: str) -> Token:
+        match = _TOKEN.match(self.text, position)
+        assert match
+        assert match.lastgroup
+        kind = {"comma": ",", "word": WORD, "end": END}.get(match.lastgroup, match.lastgroup)
+        return Token(kind, match[match.lastgroup].strip('"'), match.start(match.lastgroup), match.end())
 
 
-class _Builder:
-    def __init__(self) -> None:
+def _explain(scanner: Scanner, taken: list[Token], found: Token, *_: object) -> LdtoolError:
+    span = scanner.span(found.start)
+    keyword = (span.text.split() or [found.text])[0]
+    if form := _FORMS.get(keyword.upper()):
+        return LdtoolError(f"this line should read `{form}`", span=span)
+    hint = did_you_mean(keyword, _FORMS) or f"a line starts with one of {', '.join(_FORMS)}, or # for a comment"
+    return LdtoolError(f"{keyword[:40]!r} is not a statement of an overlay plan", span=span, help=hint)
+
+
+def _name(word: _Word) -> str:
+    """It becomes part of a section's name and of a symbol's."""
+    if not re.fullmatch(r"\w+", word[0], re.ASCII):
+        raise LdtoolError("a name is letters, digits and underscores", span=word[1])
+    return word[0]
+
+
+class _Builder(SmallBuilder):
+    def __init__(self, scanner: Scanner) -> None:
+        super().__init__(scanner)
         self.trees: list[Tree] = []
-        self.depth: tuple[int, Span] | None = None
+        self.given_depth: tuple[int, Span] | None = None
         self.named: dict[str, Segment] = {}
         self.open: list[Segment] = []  # the path to the last OVERLAY
 
-    def add(self, words: list[tuple[str, Span]]) -> None:
-        (keyword, span), *arguments = words
-        keyword = keyword.upper()
-        if keyword == "REGION":
-            self.trees.append(Tree(arguments[0][0], arguments[1][0] if arguments[1:] else "", span, []))
-            self.open = []
-        elif keyword == "DEPTH":
-            self._set_depth(int(arguments[0][0]), span)
-        elif keyword == "OVERLAY":
-            self._add_segment(arguments[0][0], span)
-        elif enclosing := self._enclosing(span):
-            enclosing[-1].selections += [Selection(keyword, word.strip('"'), place) for word, place in arguments]
-            self.open = enclosing
-        else:
-            raise LdtoolError(f"{keyword} is not inside an OVERLAY", span=span, help="indent it under one")
+    def word(self, text: str) -> _Word:
+        return text, self.span()
 
-    def _set_depth(self, depth: int, span: Span) -> None:
-        if self.depth:
-            raise LdtoolError("DEPTH is given twice", f"it was first given at {self.depth[1]}", span=span)
-        if not 1 <= depth <= MAX_DEPTH:
-            raise LdtoolError(f"DEPTH must be from 1 to {MAX_DEPTH}", span=span)
-        self.depth = depth, span
+    def selector(self, keyword: str) -> str:
+        return keyword.upper()
+
+    def region(self, region: _Word, load_region: _Word | None = None) -> None:
+        self.trees.append(Tree(_name(region), load_region[0] if load_region else "", self.span(), []))
+        self.open = []
+
+    def selection(self, keyword: str, *patterns: _Word) -> None:
+        self.open = self._enclosing(self.span())
+        if not self.open:
+            raise LdtoolError(f"{keyword} is not inside an OVERLAY", span=self.span(), help="indent it under one")
+        self.open[-1].selections += [Selection(keyword, pattern, span) for pattern, span in patterns]
+
+    def depth(self, number: _Word) -> None:
+        text, span = number
+        if self.given_depth:
+            raise LdtoolError("DEPTH is given twice", f"it was first given at {self.given_depth[1]}", span=span)
+        if not re.fullmatch("[0-9]{1,9}", text) or not 1 <= int(text) <= MAX_DEPTH:
+            raise LdtoolError(f"DEPTH must be a decimal number from 1 to {MAX_DEPTH}", span=span)
+        self.given_depth = int(text), span
 
     def _enclosing(self, span: Span) -> list[Segment]:
         """The open segments that a line is indented under."""
@@ -149,7 +163,8 @@ class _Builder:
             enclosing.append(segment)
         return enclosing
 
-    def _add_segment(self, name: str, span: Span) -> None:
+    def overlay(self, word: _Word) -> None:
+        name, span = _name(word), self.span()
         if not self.trees:
             raise LdtoolError("OVERLAY comes before any REGION", span=span, help="start with `REGION OVL AT FLASH`")
         if name in self.named:
@@ -161,13 +176,16 @@ class _Builder:
         self.trees[-1].segments.append(segment)
         self.open = segment.path
 
+    def start(self, *_: object) -> None:
+        """This comes before any complaint about what follows, so `finish` does the checking."""
+
     def finish(self, path: str) -> OverlayPlan:
         if not self.trees:
             raise LdtoolError(f"{path} has no REGION", help="start with `REGION OVL AT FLASH`")
         for tree in self.trees:
             if not tree.segments:
                 raise LdtoolError(f"REGION {tree.region} has no OVERLAY", span=tree.span)
-        return OverlayPlan(self.trees, self.depth[0] if self.depth else DEFAULT_DEPTH)
+        return OverlayPlan(self.trees, self.given_depth[0] if self.given_depth else DEFAULT_DEPTH)
 
 
 def _indent(span: Span) -> str:

@@ -15,7 +15,7 @@ TREE = "REGION OVL AT FLASH\nOVERLAY A\n  INCLUDE a.o\nOVERLAY B\n  INCLUDE b.o\
 class Machine(NamedTuple):
     prefix: str
     flags: str
-    board: str
+    board: str  # "" if ldtool boot has none like it
     qemu: str
     origins: tuple  # of FLASH, RAM, OVL and OVL2
 
@@ -32,6 +32,10 @@ MACHINES = {
     "m4f": Machine(ARM, "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16", *_MPS2),
     "arm9": Machine(ARM, "-mcpu=arm926ej-s -marm", *_VERSATILE),
     "thumb-v4t": Machine(ARM, "-mcpu=arm920t -mthumb", *_VERSATILE),
+    "arm9-vfp": Machine(ARM, "-mcpu=arm926ej-s -marm -mfloat-abi=hard -mfpu=vfp", "", *_VERSATILE[1:]),
+    "a8": Machine(
+        ARM, "-mcpu=cortex-a8 -mthumb -mfloat-abi=hard -mfpu=neon", "", _VERSATILE[1] + " -cpu cortex-a8", _VERSATILE[2]
+    ),
     "rv32": Machine(RISCV, "-march=rv32imac -mabi=ilp32 -msave-restore", *_RV32),
     "rv32e": Machine(RISCV, "-march=rv32e -mabi=ilp32e", *_RV32),
     "rv32f": Machine(RISCV, "-march=rv32imafc -mabi=ilp32f -mcmodel=medany", *_RV32),
@@ -47,11 +51,13 @@ SECTIONS {
   .text : { KEEP(*(.vectors)) *(.text .text.*) } > FLASH
   .rodata : { *(.rodata .rodata.* .srodata .srodata.* .ARM.extab*) } > FLASH
   .init_array : ALIGN(8) { init_start = .; KEEP(*(.init_array)) init_end = .; } > FLASH
+  .eh_frame : { KEEP(*(.eh_frame)) } > FLASH
+  .got : { *(.got.plt .got) } > FLASH
   __exidx_start = .;
   .ARM.exidx : { *(.ARM.exidx*) } > FLASH
   __exidx_end = .;
   .data : ALIGN(8) {
-    data_start = .; *(.data .data.* .got .got.plt) __global_pointer$ = . + 0x400; *(.sdata .sdata.*) data_end = .;
+    data_start = .; *(.data .data.*) __global_pointer$ = . + 0x400; *(.sdata .sdata.*) data_end = .;
   } > RAM AT> FLASH
   data_image = LOADADDR(.data);
   .bss : { bss_start = .; *(.sbss .sbss.* .bss .bss.* COMMON) bss_end = .; } > RAM
@@ -109,7 +115,7 @@ class Firmware:
         result = run(
             *self.machine.qemu.split(), "-display", "none", "-monitor", "none", "-serial", "none", "-chardev",
             "stdio,id=out", "-semihosting-config", "enable=on,chardev=out", "-kernel", "app.elf", *options,
-            cwd=self.folder, check=False, timeout=30,
+            cwd=self.folder, check=False, timeout=20,
         )  # fmt: skip
         return result.returncode, result.stdout
 

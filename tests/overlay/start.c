@@ -53,6 +53,11 @@ void begin(void)
 #if defined __ARM_FP && __ARM_ARCH_PROFILE == 'M'
     *(volatile uint32_t *)0xE000ED88 |= 15 << 20;
     __asm__ volatile("dsb\nisb");
+#elif defined __ARM_FP
+#if __ARM_ARCH >= 7
+    __asm__ volatile("mcr p15, 0, %0, c1, c0, 2\nisb" : : "r"(15 << 20));
+#endif
+    __asm__ volatile("vmsr fpexc, %0" : : "r"(1 << 30));
 #elif defined __riscv_flen
     __asm__ volatile("csrs mstatus, %0" : : "r"(1 << 13));
 #endif

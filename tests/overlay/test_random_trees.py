@@ -29,7 +29,7 @@ void ovly_copy(void *run, const void *stored, size_t size) {
 @pytest.mark.parametrize(("machine", "seed"), CASES)
 def test_same_output_as_the_flat_link(tmp_path, machine, seed):
     seed += FIRST_SEED
-    random, flags = Random(f"{machine} {seed}"), FLAGS[seed % len(FLAGS)]
+    random, flags = Random(f"{machine} {seed}"), FLAGS[(seed + list(MACHINES).index(machine)) % len(FLAGS)]
     firmware = Firmware(tmp_path, machine, random_program(random), flags)
     firmware.link(None)
     status, expected = firmware.qemu()
@@ -40,5 +40,6 @@ def test_same_output_as_the_flat_link(tmp_path, machine, seed):
         firmware.link(random_plan(random, "-ffunction-sections" in flags), *["-Wl,--gc-sections"] * trial)
         assert len(firmware.stubs()) > 5
         assert firmware.qemu() == (0, expected)
-    result = firmware.boot()
-    assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")
+    if firmware.machine.board:
+        result = firmware.boot()
+        assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")

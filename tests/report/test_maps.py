@@ -36,7 +36,7 @@ def test_the_json_format_keeps_its_keys(document):
     def keys(record):
         return " ".join(record)
 
-    assert keys(document) == "format version output bits entry banks segments sections symbols"
+    assert keys(document) == "format version output bits entry banks segments sections overlay_trees symbols"
     assert (document["format"], document["version"], document["output"]) == ("ldtool-map", 1, "app.elf")
     assert keys(document["banks"][0]) == "name kind address size page_size used"
     assert keys(document["segments"][0]) == "name bank load_bank run_address load_address size stored_size"

@@ -29,7 +29,6 @@ class _Literals:
 def inspect_thumb(code: bytes, start: int, end: int) -> Iterator[Fact]:
     halves = iter(unpack_from(f"<{max(end - start, 0) // 2}H", code, start))
     literals, at = _Literals(code), start
-    sp_is_copied = False  # into a frame pointer or the like, so that moving it back is no switch
     for half in halves:
         pc, aligned_pc = at + 4, at + 4 & ~3
         if half >= 0xE800:
@@ -48,7 +47,7 @@ def inspect_thumb(code: bytes, start: int, end: int) -> Iterator[Fact]:
             elif (half, second >> 8) == (0xF3DE, 0x8F) or (half & 0xFFD0 in (0xE810, 0xE990) and second == 0xC000):
                 yield "exception return", at, 0  # subs pc, lr; rfe
             elif half & 0xFBEF in (0xF10D, 0xF20D) and second >> 8 & 15 == _THUMB_FRAME:  # add.w r7, sp
-                sp_is_copied = True
+                yield "frame pointer", at, 0
             at += 2
         elif half & 0xF800 == 0xE000:  # b
             yield "call", at, pc + 2 * signed(half, 11)
@@ -59,14 +58,15 @@ def inspect_thumb(code: bytes, start: int, end: int) -> Iterator[Fact]:
         elif half & 0xF800 == 0xA000:  # adr, after which the Thumb bit is added
             yield "address", at, aligned_pc + 4 * (half & 0xFF) + 1
         elif half & 0xFF00 == 0xAF00 or half == 0x466F or (half == 0x4668 and at == start):
-            sp_is_copied = True  # add r7, sp; mov r7, sp; or the mov r0, sp that starts an `interrupt` function
-        elif half & 0xFF87 == 0x4685 and not sp_is_copied and half >> 3 & 15 != _THUMB_FRAME:  # mov sp
-            yield "stack switch", at, 0
+            yield "frame pointer", at, 0  # add r7, sp; mov r7, sp; or mov r0, sp, as an `interrupt` function starts
+        elif half & 0xFF87 == 0x4685:  # mov sp
+            yield "stack move", at, 0
         at += 2
 
 
 def inspect_arm(code: bytes, start: int, end: int) -> Iterator[Fact]:
-    literals, sp_is_copied = _Literals(code), False
+    literals = _Literals(code)
+    yield from _vectors(code) if start == 0 else ()
     for index, word in enumerate(unpack_from(f"<{max(end - start, 0) // 4}I", code, start)):
         at = start + 4 * index
         base, destination = word >> 16 & 15, word >> 12 & 15
@@ -89,14 +89,22 @@ def inspect_arm(code: bytes, start: int, end: int) -> Iterator[Fact]:
             distance = (word & 0xFF) * 0x1_0000_0001 >> (word >> 7 & 30) & 0xFFFF_FFFF
             yield "address", at, at + 8 + (distance if word & 1 << 23 else -distance)
         elif word & 0x0FFF_F000 == 0x028D_B000 or word & 0x0FFF_0FFF == 0x01A0_000D:  # add fp, sp; mov rN, sp
-            sp_is_copied = True
-        elif _switches_stack(word, base, destination, sp_is_copied):
-            yield "stack switch", at, 0
+            yield "frame pointer", at, 0
+        elif word & 0x0FFF_FFF0 == 0x01A0_D000:  # mov sp
+            yield "stack move", at, 0
+        elif base not in (_ARM_FRAME, _SP) and (word & 0x0E50_F000 == 0x0410_D000 or word & 0x0E10_2000 == 0x0810_2000):
+            yield "stack switch", at, 0  # ldr sp; ldm {sp}
 
 
-def _switches_stack(word: int, base: int, destination: int, sp_is_copied: bool) -> bool:
-    if word & 0x0FFF_FFF0 == 0x01A0_D000:  # mov sp
-        return not sp_is_copied and word & 15 != _ARM_FRAME
-    is_ldr = word & 0x0E50_0000 == 0x0410_0000 and destination == _SP
-    is_ldm = word & 0x0E10_2000 == 0x0810_2000
-    return (is_ldr or is_ldm) and base not in (_ARM_FRAME, _SP)
+def _vectors(code: bytes) -> list[Fact]:
+    """The exception vectors after reset's, if a section starts with them. A slot or two may hold something else."""
+    slots: list[Fact] = []
+    for index, word in enumerate(unpack_from("<8I", code) if len(code) >= 32 else ()):
+        at = 4 * index
+        if word >> 24 == 0xEA:  # b
+            slots.append(("vector", at, at + 8 + 4 * signed(word, 24)))
+        elif word >> 12 == 0xE59FF:  # ldr pc from a pool
+            slots.append(("vector", at + 8 + (word & 0xFFF), -1))
+        elif not index:
+            return []
+    return slots[1:] if len(slots) >= 6 else []

@@ -10,12 +10,15 @@ from ldtool.link.objects import ObjectFile
 from ldtool.link.sections import CODE, InputSection, Relocation
 from ldtool.link.target import Target, signed
 from ldtool.targets.riscv import numbers as r
-from ldtool.targets.riscv.fields import RA, SP, ZERO, destination
+from ldtool.targets.riscv.fields import JAL, JALR, LUI, RA, SP, ZERO, destination
+
+_Fact = tuple[str, int, int]
 
 _COMPRESSED, _SINGLE_ABI, _DOUBLE_ABI, _EMBEDDED = 1, 2, 4, 8  # in an object's ELF flags
 _FRAME = 8  # s0
-_LOAD, _IMMEDIATE, _AUIPC, _JALR, _JAL = 0x03, 0x13, 0x17, 0x67, 0x6F
+_LOAD, _IMMEDIATE, _AUIPC = 0x03, 0x13, 0x17
 _EXCEPTION_RETURNS = (0x3020_0073, 0x1020_0073)  # mret, sret
+_VECTOR_WRITES = (0x3050_1073, 0x1050_1073)  # csrw mtvec, stvec
 
 _SHORT_BRANCHES = {16, 44, r.RVC_JUMP}
 # The rest complete another relocation, or subtract a label. The numbers are 32, 64, ADD32, ADD64, 32_PCREL and so on.
@@ -44,41 +47,28 @@ class RiscVOverlays:
             return {RA: "call", ZERO: "jump"}.get(link, "branch"), addend
         return "branch" if type in _SHORT_BRANCHES else "address" if type in _ADDRESSES else "", addend
 
-    def inspect(self, code: bytes, start: int, end: int, state: str) -> Iterator[tuple[str, int, int]]:
-        halves = iter(unpack_from(f"<{max(end - start, 0) // 2}H", code, start))
-        at, sp_is_copied = start, False  # into the frame pointer, so that moving it back is no switch
-        highs: dict[int, tuple[int, int]] = {}  # by register: where its auipc is, and what that gives
+    def inspect(self, code: bytes, start: int, end: int, state: str) -> Iterator[_Fact]:
+        halves, at = iter(unpack_from(f"<{max(end - start, 0) // 2}H", code, start)), start
+        addresses = _Addresses()
         for half in halves:
-            if half & 3 != 3:
-                if half & 0xE01F == 0x0000 and half:  # c.addi4spn s0
-                    sp_is_copied = True
-                elif half & 0xFF83 == 0x8102 and half & 0x7C and not sp_is_copied and half >> 2 & 31 != _FRAME:
-                    yield "stack switch", at, 0  # c.mv sp
-                elif half & 0xEF83 == (0x4102 if self.bits == 32 else 0x6102):  # c.lwsp or c.ldsp sp
-                    yield "stack switch", at, 0
-                elif half & 0xE003 == 0xA001 or (half & 0xE003 == 0x2001 and self.bits == 32):  # c.j, c.jal
-                    yield "call", at, at + _gather(half, 2, (5, 1, 2, 3, 7, 6, 10, 8, 9, 4, 11))
-                at += 2
-                continue
-            word = next(halves, 0) << 16 | half
-            opcode, result, source, immediate = word & 0x7F, destination(word), word >> 15 & 31, signed(word >> 20, 12)
-            is_addi = word & 0x707F == _IMMEDIATE
-            high = highs.pop(source, None) if opcode == _JALR or is_addi else None
-            if high:
-                yield "address" if is_addi else "call", high[0], high[1] + immediate
-            elif opcode == _AUIPC:
-                highs[result] = at, at + signed(word & ~0xFFF, 32)
-            elif opcode == _JAL:
-                yield "call", at, at + _gather(word, 12, (*range(12, 20), 11, *range(1, 11), 20))
-            elif word in _EXCEPTION_RETURNS:
-                yield "exception return", at, 0
-            elif is_addi and (result, source) == (_FRAME, SP):
-                sp_is_copied = True
-            elif result == SP and source != _FRAME:
-                is_move = is_addi and not immediate and source != SP
-                if opcode == _LOAD or (is_move and not sp_is_copied):
-                    yield "stack switch", at, 0
-            at += 4
+            if half & 3 == 3:
+                fact, size = addresses.inspect(next(halves, 0) << 16 | half, at), 4
+            else:
+                fact, size = self._inspect_compressed(half, at), 2
+            if fact:
+                yield fact
+            at += size
+
+    def _inspect_compressed(self, half: int, at: int) -> _Fact | None:
+        if half and (half & 0xE01F == 0 or half == 0x840A):  # c.addi4spn s0; c.mv s0, sp
+            return "frame pointer", at, 0
+        if half & 0xFF83 == 0x8102 and half & 0x7C:  # c.mv sp
+            return "stack move", at, 0
+        if half & 0xEF83 == (0x4102 if self.bits == 32 else 0x6102):  # c.lwsp or c.ldsp sp
+            return "stack switch", at, 0
+        if half & 0xE003 == 0xA001 or (half & 0xE003 == 0x2001 and self.bits == 32):  # c.j, c.jal
+            return "call", at, at + _gather(half, 2, (5, 1, 2, 3, 7, 6, 10, 8, 9, 4, 11))
+        return None
 
     def stub_patterns(self) -> str:
         return _path("stub-" + self.variant)
@@ -88,6 +78,40 @@ class RiscVOverlays:
         if has_hooks and self.flags & (_SINGLE_ABI | _DOUBLE_ABI):
             names.append(f"fpu-rv{self.bits}{'d' if self.flags & _DOUBLE_ABI else 'f'}")
         return [_path(name) for name in names]
+
+
+class _Addresses:
+    """Follows addresses as they are built, over a run of full-size instructions."""
+
+    def __init__(self) -> None:
+        self.origins: dict[int, int] = {}  # by register: where the lui or auipc is that its value comes from
+        self.highs: dict[int, int] = {}  # and what an auipc gave, until that is used
+
+    def inspect(self, word: int, at: int) -> _Fact | None:
+        opcode, result, source, immediate = word & 0x7F, destination(word), word >> 15 & 31, signed(word >> 20, 12)
+        is_addi, origin = word & 0x707F == _IMMEDIATE, self.origins.get(source)
+        if opcode in (LUI, _AUIPC):
+            self.origins[result] = at
+            self.highs.pop(result, None)
+            if opcode == _AUIPC:
+                self.highs[result] = at + signed(word & ~0xFFF, 32)
+        elif opcode == _IMMEDIATE and origin is not None:
+            self.origins[result] = origin
+        elif opcode == _LOAD:
+            self.origins.pop(result, None)
+        if (opcode == JALR or is_addi) and origin is not None and source in self.highs:
+            return "address" if is_addi else "call", origin, self.highs.pop(source) + immediate
+        if opcode == JAL:
+            return "call", at, at + _gather(word, 12, (*range(12, 20), 11, *range(1, 11), 20))
+        if word in _EXCEPTION_RETURNS:
+            return "exception return", at, 0
+        if word & 0xFFF0_707F in _VECTOR_WRITES and origin is not None:
+            return "vector", origin, -1
+        if is_addi and (result, source) == (_FRAME, SP):
+            return "frame pointer", at, 0
+        if is_addi and result == SP != source and not immediate and origin is None:
+            return "stack move", at, 0
+        return ("stack switch", at, 0) if opcode == _LOAD and result == SP and source != _FRAME else None
 
 
 def _gather(instruction: int, first: int, places: tuple[int, ...]) -> int:
