@@ -10,12 +10,14 @@ from setuptools.command.build_ext import build_ext
 # Only those whose loops run once for each section, symbol or relocation: every other would just lengthen the build.
 # A compiled class checks its annotations at run time, and cannot be subclassed or patched by plain Python.
 HOT_MODULES = {
-    "elf": "archive file native writer",
+    "elf": "archive file native structs writer",
     "link": "addresses descriptions dynamic eh_frame garbage gnu_order got layout merging objects orphans placement "
-    "reading relocating sections statements symbol_table symbols target wildcards",
+    "provided reading relocating sections statements symbol_table symbols target wildcards",
     "report": "gnu_map gnu_symbols",
+    "script": "syntax",
+    "targets": "attribute_inputs",
     "targets/arm": "exidx fields relocations veneer_code veneers",
-    "targets/riscv": "fields leftovers relaxation relocations shortened",
+    "targets/riscv": "fields leb_pairs leftovers relaxation relocations shortened",
 }
 
 

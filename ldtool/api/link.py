@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ldtool import progress
 from ldtool.api.check import check_link
 from ldtool.banks.startup_tables import StartupTables
 from ldtool.diagnostics import Finding, LdtoolError
@@ -44,9 +45,12 @@ def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[
     try:
         with _room_to_link():
             checksums = _Checksums(options)
-            linked = driver.link(options, report, choose_target, _extensions(options))
+            linked = driver.link(
+                options, report, choose_target, _extensions(options), _write_gnu_map if write else lambda _: None
+            )
             outputs = _Outputs(linked)
-            outputs.describe(write)  # even if the link has failed: a map shows why a region is full
+            outputs.refuse_clashes()
+            outputs.describe(write)
             if not report.has_failed:
                 _check(linked, report)
                 linked = linked._replace(image=checksums.apply(linked.image, outputs.path))
@@ -58,8 +62,17 @@ def run_link(options: LinkOptions, report: Report, write: bool = True) -> tuple[
     return linked.image, outputs.path
 
 
+def _write_gnu_map(linked: driver.Linked) -> None:
+    """Even if the link is failing: a map shows why a region is full."""
+    outputs = _Outputs(linked)
+    if outputs.gnu_map and outputs.gnu_map != "-":
+        outputs.refuse_clashes()
+        write_text(outputs.gnu_map, outputs.gnu_text())
+
+
 def _check(linked: driver.Linked, report: Report) -> None:
     """A check's warning is an error under --strict, and never because of --fatal-warnings."""
+    progress.step("checking")
     found = check_link(linked)
     report.findings += [finding for finding in found if report.options.show_warnings or finding.severity == "error"]
     report.has_failed |= any(finding.severity == "error" for finding in found)
@@ -127,9 +140,8 @@ class _Outputs:
         if self.readable_map == "":
             self.readable_map = os.path.splitext(self.path)[0] + ".map"
         self.inputs = list(dict.fromkeys([*plan.script_paths, *linked.inputs.finder.opened]))
-        self._refuse_clashes()
 
-    def _refuse_clashes(self) -> None:
+    def refuse_clashes(self) -> None:
         wanted = [("output", self.path), ("-Map", self.gnu_map), ("--map", self.readable_map)]
         written: dict[str, str] = {}
         for role, path in [*wanted, ("--dependency-file", self.options.dependency_file)]:
@@ -142,19 +154,20 @@ class _Outputs:
                 if existing and os.path.samestat(existing, os.stat(source)):
                     raise LdtoolError(f"the {role} file would replace the input {source}", help="give it another name")
 
+    def gnu_text(self) -> str:
+        from ldtool.report import gnu_map
+
+        text = gnu_map.link_map(self.linked, self.path) if self.gnu_map else ""
+        return text + gnu_map.cross_references(self.linked) if self.options.cross_references else text
+
     def describe(self, write: bool) -> None:
         options, printed = self.options, self.linked.layout.report.printed
-        if self.gnu_map or options.cross_references or options.print_memory_usage:
-            from ldtool.report import gnu_map
+        if self.gnu_map == "-" or (options.cross_references and self.gnu_map is None):
+            printed.append(self.gnu_text().removesuffix("\n"))
+        if options.print_memory_usage:
+            from ldtool.report.gnu_map import memory_usage
 
-            text = gnu_map.link_map(self.linked, self.path) if self.gnu_map else ""
-            text += gnu_map.cross_references(self.linked) if options.cross_references else ""
-            if self.gnu_map in (None, "-"):
-                printed += [text.removesuffix("\n")] if text else []
-            elif write and self.gnu_map:
-                write_text(self.gnu_map, text)
-            if options.print_memory_usage:
-                printed.append(gnu_map.memory_usage(self.linked).removesuffix("\n"))
+            printed.append(memory_usage(self.linked).removesuffix("\n"))
         if self.readable_map or options.why_live:
             from ldtool.api import maps
 

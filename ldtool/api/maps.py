@@ -6,9 +6,9 @@ import os
 from typing import TYPE_CHECKING
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
+from ldtool.elf.demangle import demangle
 from ldtool.elf.file import ElfFile
 from ldtool.files import write_text
-from ldtool.report.demangle import demangle
 from ldtool.report.map_from_elf import map_of_elf
 from ldtool.report.map_model import MemoryMap
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
+from ldtool import progress
 from ldtool.cli.console import say
 from ldtool.link.arguments import help_text, parse_arguments, version_text
 from ldtool.link.report import Report
@@ -22,7 +23,8 @@ def run(arguments: list[str]) -> int:
     options.may_fork = True
     report = Report(options)
     try:
-        run_link(options, report)
+        with progress.shown():
+            run_link(options, report)
     finally:
         sys.stdout.writelines(line + "\n" for line in report.printed)
         sys.stderr.writelines(line + "\n" for line in report.logged)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -50,7 +51,10 @@ def run(arguments: list[str]) -> int:
     command = arguments[0] if arguments else "--help"
     try:
         if command in COMMANDS:
-            status: int = import_module("ldtool.cli." + command.replace("-", "_")).run(arguments[1:])
+            gc.disable()  # importing makes many objects and no garbage
+            module = import_module("ldtool.cli." + command.replace("-", "_"))
+            gc.enable()
+            status: int = module.run(arguments[1:])
             return status
         if command in ("--help", "-h", "help"):
             print(_HELP.format(commands="\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import Final, NamedTuple
 
 from librt.strings import read_i32_le, read_i64_le, read_u32_le, read_u64_le
@@ -17,6 +16,7 @@ ABSOLUTE: Final = c.SHN_ABS - 0x10000
 COMMON: Final = c.SHN_COMMON - 0x10000
 
 # The fields of a section header, for `ElfFile.field`.
+NAME: Final = 0
 TYPE: Final = 1
 FLAGS: Final = 2
 OFFSET: Final = 4
@@ -25,7 +25,7 @@ LINK: Final = 6
 INFO: Final = 7
 ALIGN: Final = 8
 ENTRY_SIZE: Final = 9
-FIELD_COUNT: Final = 10
+_WIDE_FIELD_STARTS: Final = bytes([0, 4, 8, 16, 24, 32, 40, 44, 48, 56, 64])
 
 
 class Section(NamedTuple):
@@ -144,12 +144,13 @@ class ElfFile:
         self._extended_indexes: memoryview | None = None
         self._last_strings = -1, b""
         self._headers: list[SectionHeader] = []
-        self._fields = self._read_section_table()
-        self.section_count = len(self._fields) // FIELD_COUNT
+        self._is_wide = self.width.bits == 64
+        self._table = self._read_section_table()
+        self.section_count = len(self._table) // self.width.section.size
         self.section_names = [""] * self.section_count
         if self.section_count and self.header.names_index:
             names = self.field(0, LINK) if self.header.names_index == c.SHN_XINDEX else self.header.names_index
-            self.section_names = self.strings(names, self._fields[::FIELD_COUNT])
+            self.section_names = self.strings(names, [self.field(number, NAME) for number in range(self.section_count)])
 
     @classmethod
     def read(cls, path: str) -> ElfFile:
@@ -163,25 +164,26 @@ class ElfFile:
             raise self.damaged(f"{what} at offset {offset:#x} runs past the end of the file")
         return self.data[offset : offset + size]
 
-    def _read_section_table(self) -> list[int]:
+    def _read_section_table(self) -> bytes:
         record, offset = self.width.section, self.header.sections_offset
         if not offset:
-            return []
+            return b""
         count = self.header.section_count or record.unpack(self._slice(offset, record.size, "the section table"))[SIZE]
-        table = self._slice(offset, count * record.size, "the section table")
-        return (
-            table.cast("I").tolist() if self.width.bits == 32 else list(chain.from_iterable(record.iter_unpack(table)))
-        )
+        return self._slice(offset, count * record.size, "the section table").tobytes()
 
     def field(self, number: int, which: int) -> int:
         """One field of a section's header. A link meets too many sections to make a record for each."""
-        return self._fields[number * FIELD_COUNT + which]
+        if not self._is_wide:
+            return read_u32_le(self._table, number * 40 + which * 4)
+        start = _WIDE_FIELD_STARTS[which]
+        if _WIDE_FIELD_STARTS[which + 1] - start == 4:
+            return read_u32_le(self._table, number * 64 + start)
+        return read_u64_le(self._table, number * 64 + start)
 
     @property
     def section_headers(self) -> list[SectionHeader]:
         if not self._headers:
-            starts = range(0, len(self._fields), FIELD_COUNT)
-            self._headers = [SectionHeader._make(self._fields[start : start + FIELD_COUNT]) for start in starts]
+            self._headers = [SectionHeader._make(row) for row in self.width.section.iter_unpack(self._table)]
         return self._headers
 
     def stored(self, number: int) -> memoryview:
@@ -251,8 +253,12 @@ class ElfFile:
 
     def find_type(self, section_type: int) -> int:
         """The number of the first section of a type, or 0."""
-        types = self._fields[TYPE::FIELD_COUNT]
-        return types.index(section_type) if section_type in types else 0
+        step, low_byte = self.width.section.size, bytes([section_type & 255])
+        low_bytes, number = self._table[4::step], -1
+        while (number := low_bytes.find(low_byte, number + 1)) >= 0:
+            if self.field(number, TYPE) == section_type:
+                return number
+        return 0
 
     def relocation_table(self, number: int) -> RelocationTable:
         has_addends = self.field(number, TYPE) == c.SHT_RELA

@@ -1,4 +1,4 @@
-"""Three primitives of the linker's inner loops, whose quickest spelling depends on whether mypyc has compiled them.
+"""A few primitives of the linker's inner loops, whose quickest spelling depends on whether mypyc has compiled them.
 
 Compiled, a loop over bytes or a list is machine code and a call into the standard library is slow. Interpreted, it is
 the other way round. Nothing else in ldtool is written twice for this.
@@ -8,7 +8,12 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from struct import Struct
-from typing import Final
+from typing import TYPE_CHECKING, Final
+
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
 
 IS_COMPILED: Final = not __file__.endswith((".py", ".pyc"))
 
@@ -20,6 +25,8 @@ def load(data: bytearray, at: int, size: int) -> int:
     if size and not IS_COMPILED:
         value: int = _RECORDS[size].unpack_from(data, at)[0]
         return value
+    if size == 4:
+        return data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
     value = 0
     for position in range(at + size - 1, at - 1, -1):
         value = value << 8 | data[position]
@@ -36,14 +43,35 @@ def store(data: bytearray, at: int, size: int, value: int) -> None:
         value >>= 8
 
 
-def count_below(ordered: list[int], limit: int) -> int:
-    if not IS_COMPILED:
-        return bisect_left(ordered, limit)
-    low, high = 0, len(ordered)
-    while low < high:
-        middle = (low + high) >> 1
-        if ordered[middle] < limit:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+class Numbers:
+    """A fixed list of numbers below 2**61. Compiled, it is packed, so that a search meets few cache lines."""
+
+    __slots__ = ("_count", "_list", "_packed")
+
+    def __init__(self, numbers: list[int]) -> None:
+        writer = BytesWriter()
+        if IS_COMPILED:
+            for number in numbers:
+                write_i64_le(writer, number)
+        self._packed = writer.getvalue()
+        self._list = [] if IS_COMPILED else numbers
+        self._count: i64 = len(numbers)
+
+    def at(self, index: int) -> int:
+        if IS_COMPILED:
+            return read_i64_le(self._packed, index * 8)
+        return self._list[index]
+
+    def count_below(self, limit: int) -> int:
+        """For numbers in ascending order."""
+        if not IS_COMPILED:
+            return bisect_left(self._list, limit)
+        key: i64 = min(limit, 1 << 61)
+        packed, left = self._packed, self._count
+        low: i64 = 0
+        while left:
+            half = left >> 1
+            is_below = (read_i64_le(packed, (low + half) * 8) - key) >> 63  # all ones or none, which needs no branch
+            low += is_below & (left - half)
+            left = half
+        return low

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.expressions import FINAL, TRIAL, Evaluator, address_of
 from ldtool.link.objects import ABSOLUTE_SECTION, Symbol
-from ldtool.link.sections import ALLOCATED, LOADED, NOT_ALLOCATED_TYPES, InputSection, OutputSection, align_up
+from ldtool.link.sections import ALLOCATED, DEBUG, LOADED, NOT_ALLOCATED_TYPES, InputSection, OutputSection, align_up
 from ldtool.link.statements import Assign, Check, Datum, Region, Rule, SetFill
 from ldtool.script import syntax
 from ldtool.script.arithmetic import ALL_ONES
@@ -96,16 +96,14 @@ class SizingWalk:
             follows_move, moved_to = moved_to == dot, -1
             if isinstance(statement, Rule):
                 gaps = len(output.gaps)
-                dot = self._place_inputs(output, statement.sections, dot, pattern)
+                dot = self._place_inputs(output, statement, dot, pattern)
                 if (
                     statement.script is None
                     and follows_move
                     and output.gaps[gaps:]
                     and output.gaps[gaps][0] == statement.offset
                 ):
-                    del output.gaps[
-                        gaps - 1
-                    ]  # GNU ld loses the fill of a `. =` if an orphan that needs padding follows
+                    del output.gaps[gaps - 1]  # GNU ld loses the fill of a `. =` before an orphan that needs padding
             elif isinstance(statement, Datum):
                 self.evaluator.evaluate(statement.script.value, statement.script.span, dot)
                 dot += statement.size
@@ -120,14 +118,18 @@ class SizingWalk:
                     dot = moved_to = moved
         return dot - start
 
-    def _place_inputs(self, output: OutputSection, sections: list[InputSection], dot: int, pattern: bytes) -> int:
-        start, relax = output.vma, self.relax
+    def _place_inputs(self, output: OutputSection, rule: Rule, dot: int, pattern: bytes) -> int:
+        start, relax, first = output.vma, self.relax, dot
+        if rule.settled and rule.settled[0] == dot - start:
+            return start + rule.settled[1]
         subalign = self.evaluator.alignment(output.script.subalign, output)
-        for section in sections:
+        is_inert = not (subalign or output.is_ignored)  # as debug information is, which is most of the sections
+        for section in rule.sections:
+            is_inert = is_inert and section.traits & DEBUG != 0 and section.align == 1 and section.linked_to is None
             if section.is_excluded or output.is_ignored:
                 section.offset = dot - start
                 continue
-            if relax:
+            if relax and section.relocation_table:
                 relax(section)
             if subalign:
                 section.align, output.align = subalign, max(output.align, subalign)
@@ -136,6 +138,8 @@ class SizingWalk:
                 dot += gap
             section.offset = dot - start
             dot += section.size
+        if is_inert and rule.sections:
+            rule.settled = first - start, dot - start
         return dot
 
     def _assign_inside(self, output: OutputSection, statement: Assign | Check, dot: int) -> int:

@@ -1,17 +1,20 @@
 """Writing the sections that are not loaded, which is mostly debug information.
 
 Nine relocations in ten are here, and nearly all are plain sums, so they get a loop of their own that makes no objects.
-No file's sections depend on another's, so a second process can take a share of the files.
+No file's sections depend on another's, so a second process can take a share of the files. It starts with the map.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Final
 
+from ldtool import progress
 from ldtool.elf import constants as c
 from ldtool.elf.native import IS_COMPILED, load, store
+from ldtool.link.layout import Layout
 from ldtool.link.objects import ObjectFile
-from ldtool.link.relocating import Relocator
+from ldtool.link.relocating import Relocator, stored_sections
 from ldtool.link.second_process import SharedWork
 from ldtool.link.sections import DEBUG, InputSection
 
@@ -21,7 +24,7 @@ _NEEDS_CARE: Final = -2
 _MERGED: Final = -3  # and below: it is the start of a merged section, whose number is how far below
 
 _BATCH_COUNT: Final = 64
-_WORTH_A_PROCESS: Final = 2_000_000 if IS_COMPILED else 30_000  # relocations
+_WORTH_A_PROCESS: Final = 100_000 if IS_COMPILED else 30_000  # relocations
 
 
 def _write_file(relocator: Relocator, file: ObjectFile, sections: list[InputSection]) -> None:
@@ -46,7 +49,8 @@ def _relocate(relocator: Relocator, section: InputSection, addresses: list[int])
         kind = kinds[number]
         if kind is not None and kind.sign and index < count and offset + (width := kind.field.size) <= size:
             mask = kind.field.mask
-            word = load(image, start + offset, width)
+            is_overwritten = not (in_place or kind.adds_to_place) and mask == 0xFFFF_FFFF
+            word = 0 if is_overwritten else load(image, start + offset, width)
             total = addend + word if in_place else addend
             value = addresses[index]
             if value >= 0:
@@ -90,39 +94,52 @@ def _symbol_addresses(file: ObjectFile) -> list[int]:
 
 
 class Descriptions:
-    """Starts on `sections` at once, if a second process is worth having. `finish` does the rest."""
+    """Starts at once, if a second process is worth having. `finish` does the rest, and sees that `side_job` is done."""
 
-    def __init__(self, relocator: Relocator, sections: list[InputSection]) -> None:
-        self._relocator = relocator
+    def __init__(
+        self,
+        layout: Layout,
+        image_size: int,
+        new_relocator: Callable[[], Relocator],
+        side_job: Callable[[], None],
+    ) -> None:
+        self._new_relocator = new_relocator
+        self._side_job = side_job
+        self._childs_relocator: Relocator | None = None
         by_file: dict[ObjectFile, list[InputSection]] = {}
-        for section in sections:
+        relocation_count = 0
+        for section in stored_sections(layout, described=True):
             by_file.setdefault(section.file, []).append(section)
+            relocation_count += section.file.relocation_count(section)
         files = list(by_file.items())
-        self._batches = [files[first::_BATCH_COUNT] for first in range(min(_BATCH_COUNT, len(files)))]
+        self._batches = [[], *(files[first::_BATCH_COUNT] for first in range(min(_BATCH_COUNT, len(files))))]
         self._work = SharedWork(len(self._batches))
-        is_large = sum(section.file.relocation_count(section) for section in sections) > _WORTH_A_PROCESS
-        if is_large and relocator.layout.options.may_fork:
-            self._work.start(len(relocator.image), self._write_elsewhere)
+        if relocation_count > _WORTH_A_PROCESS and layout.options.may_fork:
+            self._work.start(image_size, self._do_elsewhere)
 
-    def _write(self, batch: int) -> None:
-        for file, sections in self._batches[batch]:
-            _write_file(self._relocator, file, sections)
+    def _do(self, job: int, relocator: Relocator) -> None:
+        if not job:
+            self._side_job()
+        for file, sections in self._batches[job]:
+            _write_file(relocator, file, sections)
 
-    def _write_elsewhere(self, batch: int, shared: memoryview) -> bool:
+    def _do_elsewhere(self, job: int, shared: memoryview) -> bool:
         """Says whether there was nothing to report."""
-        known = len(self._relocator.problems)
-        self._write(batch)
-        self._move(batch, memoryview(self._relocator.image), shared)
-        return len(self._relocator.problems) == known
+        relocator = self._childs_relocator = self._childs_relocator or self._new_relocator()
+        known = len(relocator.problems)
+        self._do(job, relocator)
+        self._move(job, memoryview(relocator.image), shared)
+        return len(relocator.problems) == known
 
-    def _move(self, batch: int, source: memoryview, destination: memoryview) -> None:
-        for _, sections in self._batches[batch]:
+    def _move(self, job: int, source: memoryview, destination: memoryview) -> None:
+        for _, sections in self._batches[job]:
             for section in sections:
                 start = section.file_offset
                 destination[start : start + section.size] = source[start : start + section.size]
 
-    def finish(self) -> None:
-        for batch in self._work.remaining():
-            self._write(batch)
-        for batch in self._work.done_elsewhere:
-            self._move(batch, self._work.buffer, memoryview(self._relocator.image))
+    def finish(self, relocator: Relocator) -> None:
+        for job in self._work.remaining():
+            progress.step("writing the map and debug information", job, len(self._batches))
+            self._do(job, relocator)
+        for job in self._work.done_elsewhere:
+            self._move(job, self._work.buffer, memoryview(relocator.image))

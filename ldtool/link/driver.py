@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from ldtool import progress
 from ldtool.diagnostics import LdtoolError
-from ldtool.elf.constants import SHT_NOBITS
 from ldtool.link import provided, verify
 from ldtool.link.addresses import assigning_walk
 from ldtool.link.descriptions import Descriptions
@@ -28,7 +28,7 @@ from ldtool.link.reading import Reader
 from ldtool.link.relocating import Relocator
 from ldtool.link.report import Report
 from ldtool.link.search import Finder, Machine
-from ldtool.link.sections import ALLOCATED, READ_ONLY
+from ldtool.link.sections import READ_ONLY
 from ldtool.link.symbols import SymbolTable
 from ldtool.link.target import Attributes, Target
 from ldtool.link.wildcards import SectionIndex
@@ -50,7 +50,14 @@ class Linked(NamedTuple):
     reasons: Reasons  # empty without --gc-sections
 
 
-def link(options: LinkOptions, report: Report, choose_target: TargetChooser, extensions: list[Extension]) -> Linked:
+def link(
+    options: LinkOptions,
+    report: Report,
+    choose_target: TargetChooser,
+    extensions: list[Extension],
+    write_map: Callable[[Linked], None] = lambda _: None,
+) -> Linked:
+    """`write_map` is called before there is an image, and perhaps in another process, so it may only write files."""
     plan = Plan(options, report)
     finder = Finder(plan)
     target = choose_target(plan, finder.first_machine)
@@ -82,12 +89,14 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser, ext
     mark_kept(plan, index)
     reasons: Reasons = {}
     if options.gc_sections and not symbols.duplicates:  # else both definitions stay, to have source lines
+        progress.step("collecting garbage")
         reasons = collect_garbage(files, _roots(plan, symbols, target), bounds.sections, options, report.logged)
     if not options.relocatable:
         got.scan(files)
         if dynamic:
             dynamic.scan(files)
 
+    progress.step("placing sections")
     placer = Placer(evaluator)
     for extension in extensions:
         extension.before_placement(inputs, placer)
@@ -97,6 +106,7 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser, ext
     discard_followers(files)
     place_orphans(placer, inputs.file_order)
     if not options.relocatable:
+        progress.step("merging strings")
         merge_sections(files)
         if text := plan.present(".text"):
             text.traits = text.traits & ~READ_ONLY | (0 if options.writable_text else READ_ONLY)
@@ -115,7 +125,7 @@ def link(options: LinkOptions, report: Report, choose_target: TargetChooser, ext
         extension.after_layout(layout)
     verify.verify_layout(layout)
 
-    image = _write(layout, attributes, inputs)
+    image = _write(layout, attributes, inputs, lambda: write_map(Linked(bytearray(), layout, inputs, reasons)))
     if build_id:
         stamp_build_id(options.build_id, build_id, image)
     return Linked(image, layout, inputs, reasons)
@@ -134,6 +144,7 @@ def _read_inputs(inputs: Reader) -> None:
         inputs.read_all()
         _measure_regions(evaluator, keep=True)
         if inputs.bitcode:
+            progress.step("compiling for LTO", blocks=True)
             inputs.bitcode.compile()
     finally:
         if inputs.bitcode:
@@ -173,8 +184,7 @@ def _roots(plan: Plan, symbols: SymbolTable, target: Target) -> list[tuple[Symbo
     return roots + [(symbol, "the processor's rules") for symbol in target.gc_roots(symbols.by_name)]
 
 
-def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
-    # The inputs' attribute sections were laid out like any other, but what is written is their summary.
+def _write(layout: Layout, attributes: Attributes, inputs: Reader, side_job: Callable[[], None]) -> bytearray:
     summary = layout.plan.present(layout.target.attributes_section)
     if summary:
         summary.size, summary.is_removed = len(attributes.contents), not attributes.contents
@@ -184,26 +194,23 @@ def _write(layout: Layout, attributes: Attributes, inputs: Reader) -> bytearray:
     layout.target.after_layout(layout)
     layout.got.finish()
     layout.unwind.finish()
-    image = bytearray(places.size)
-    relocator = Relocator(layout, image, inputs.reference_warnings)
-    problems = relocator.problems
+
+    def new_relocator() -> Relocator:
+        return Relocator(layout, places.size, inputs.reference_warnings)
+
+    descriptions = Descriptions(layout, places.size, new_relocator, side_job)
+    relocator = new_relocator()
+    image, problems = relocator.image, relocator.problems
     file = OutputFile(layout, places, image, problems)
     if layout.dynamic:
         layout.dynamic.finish(layout)
-
-    stored = [output for output in layout.present() if is_stored(output) and output.size and output is not summary]
-    sections = [section for output in stored for section in output.inputs() if section.type != SHT_NOBITS]
-    is_partial = layout.options.relocatable
-    descriptions = Descriptions(relocator, [s for s in sections if not (s.traits & ALLOCATED or is_partial)])
-    for output in stored:
-        relocator.write_script_bytes(output)
-    for section in sections:
-        if section.traits & ALLOCATED or is_partial:
-            relocator.write(section)
+    progress.step("relocating")
+    relocator.write_program()
     if summary and is_stored(summary):
         image[summary.file_offset : summary.file_offset + summary.size] = attributes.contents
+    progress.step("listing symbols")
     symbols = file.list_symbols()
-    descriptions.finish()
+    descriptions.finish(relocator)
     relocator.finish()
     problems += verify.forbidden_references(layout)
     file.finish(symbols, provided.entry_point(layout), attributes.flags)

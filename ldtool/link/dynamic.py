@@ -42,6 +42,8 @@ class Dynamic:
         if self.options.export_dynamic:
             raise LdtoolError("--export-dynamic is not supported together with -pie")
         self.facts = self.target.dynamic
+        self._symbol_shift = self.target.width.symbol_shift
+        self._prefix = self.target.width.relocation_format(self.target.has_addends)[0]
         self.sections: dict[str, InputSection] = {}
         self.imports: dict[Symbol, int] = {}  # each to its index in .dynsym
         self.calls: dict[Symbol, set[int]] = {}  # the imports that go through the PLT, and by what relocations
@@ -80,7 +82,7 @@ class Dynamic:
 
     def _table_for(self, name: str) -> InputSection:
         assert self.got.owner
-        full_name = self.target.width.relocation_format(self.target.has_addends)[0] + name
+        full_name = self._prefix + name
         if full_name not in self.sections:
             self.sections[full_name] = add_relocation_section(self.got.owner, name, self.target)
         return self.sections[full_name]
@@ -90,23 +92,26 @@ class Dynamic:
 
     def scan(self, files: list[ObjectFile]) -> None:
         """Notes every word that holds an address. Which of them stay is known only once sections are placed."""
-        facts = self.facts
+        address_types, call_types = self.facts.address_types, self.facts.call_types
         for section in [s for file in files for s in file.sections if s.traits & ALLOCATED and not s.is_discarded]:
+            words = []
             for offset, number, index, _ in section.relocations():
                 symbol = section.file.symbol(index)
-                if number in facts.address_types:
-                    self._words.setdefault(self._table_for(section.name), []).append((section, offset, symbol))
-                elif number in facts.call_types:
+                if number in address_types:
+                    words.append((section, offset, symbol))
+                elif number in call_types:
                     if symbol.state == WEAK_UNDEFINED:
                         self.calls.setdefault(symbol, set()).add(number)
                     elif symbol.other & 3 in (c.STV_HIDDEN, c.STV_INTERNAL):
                         symbol.is_local = True  # GNU ld notices that a symbol is hidden only when it is called
-                elif number in facts.fixed_address_types:
+                elif number in self.facts.fixed_address_types:
                     raise LdtoolError(
                         f"{section} has a fixed address in an instruction, so it cannot be linked with -pie",
                         f"{self.target.kinds[number].name} against {section.file.symbol_name(index)}, at {offset:#x}",
                         help="compile it with -fPIE or -mword-relocations",
                     )
+            if words:
+                self._words.setdefault(self._table_for(section.name), []).extend(words)
 
     def size_relocations(self) -> None:
         if self.got.table:
@@ -154,13 +159,17 @@ class Dynamic:
         if "TEXTREL" in self._tags(layout) and "text" in self.options.z_keywords:
             layout.report.error("a read-only section needs dynamic relocations, which -z text forbids")
 
-    def _names(self) -> bytes:
+    def _names(self) -> bytearray:
         names = [symbol.name.encode("utf-8", "surrogateescape") for symbol in self.imports]
         tails = find_tails(dict.fromkeys(names, 1), 1) if names else {}
-        table = b"".join([b"\0", *(name + b"\0" for name in names if name not in tails)])
+        table, offsets = bytearray(1), {}
+        for name in names:
+            if name not in tails:
+                offsets[name] = len(table)
+                table += name + b"\0"
         for symbol, name in zip(self.imports, names, strict=True):
             whole = tails.get(name, name)
-            self._name_offsets[symbol.name] = table.index(b"\0" + whole + b"\0") + 1 + len(whole) - len(name)
+            self._name_offsets[symbol.name] = offsets[whole] + len(whole) - len(name)
         return table
 
     def _hash_table(self, count: int) -> bytes:
@@ -211,7 +220,7 @@ class Dynamic:
         return tags | {"FLAGS_1": _FLAG_PIE | _FLAG_NOW * ("BIND_NOW" in tags)}
 
     def _entry(self, section: InputSection, offset: int, symbol: Symbol) -> tuple[int, int]:
-        facts, shift = self.facts, self.target.width.symbol_shift
+        facts, shift = self.facts, self._symbol_shift
         if symbol in self.imports:
             number = facts.got_type if section is self.got.table else facts.word_type
             return section.vma + offset, self.imports[symbol] << shift | number
@@ -219,22 +228,26 @@ class Dynamic:
 
     def _sort(self, entries: list[tuple[int, int]]) -> None:
         """Relative relocations come first, and then each symbol's together."""
-        shift, relative = self.target.width.symbol_shift, self.facts.relative_type
-        first_use = {info >> shift: vma for vma, info in sorted(entries, reverse=True) if info != relative}
-        entries.sort(key=lambda entry: (-1 if entry[1] == relative else first_use[entry[1] >> shift], entry[0]))
+        shift, relative = self._symbol_shift, self.facts.relative_type
+        first_use = {info >> shift: vma for vma, info in sorted([e for e in entries if e[1] != relative], reverse=True)}
+        entries.sort(key=lambda entry: entry[0])
+        entries.sort(key=lambda entry: -1 if entry[1] == relative else first_use[entry[1] >> shift])
 
     def finish(self, layout: Layout) -> None:
         if not self.sections:
             return
         width, tags = self.target.width, self._tags(layout)
         # Unless they are sorted, entries follow their files, in the order in which those first appear in the output.
-        files = dict.fromkeys(section.file for output in layout.present() for section in output.inputs())
+        files = dict.fromkeys([section.file for section in layout.sections()])
         rank = {file: position for position, file in enumerate(files)}
         entries = {
-            table: [self._entry(*word) for word in sorted(words, key=lambda word: rank.get(word[0].file, 0))]
+            table: [
+                self._entry(section, offset, symbol)
+                for section, offset, symbol in sorted(words, key=lambda word: rank.get(word[0].file, 0))
+            ]
             for table, words in self._words.items()
         }
-        combined = layout.plan.present(width.relocation_format(self.target.has_addends)[0] + ".dyn")
+        combined = layout.plan.present(self._prefix + ".dyn")
         tables = [table for table in combined.inputs() if table in entries] if combined else []
         if (
             combined

@@ -58,6 +58,13 @@ class _Explainer:
 
         return Declarations(ElfFile("the output", bytes(self.image)))
 
+    def shown(self, name: str) -> str:
+        if not self.options.demangle or not name.startswith(("_Z", "_R")):
+            return name
+        from ldtool.elf.demangle import demangle
+
+        return demangle(name)
+
     def source_line(self, section: InputSection, offset: int, name: str) -> str:
         """It comes from the output, which is complete even though the link has failed."""
         units = [other for other in section.file.sections if other.name == ".debug_info" and other.output]
@@ -80,6 +87,7 @@ class _Explainer:
         ]
         holder = file.names(rows)[-1] if rows else ""
         line = self.source_line(section, offset, holder)
+        holder = self.shown(holder)
         words = f"{holder} ({line})" if holder and line else holder or line
         return (f"{words}, in " if words else "") + f"{file}:({section.name}+{offset:#x})"
 
@@ -96,13 +104,17 @@ class _Explainer:
 
         hint = "make one of them static or weak; in a header, declare it extern"
         notes = (where(symbol.file, symbol.section, symbol.value), where(file, section, offset))
-        return Finding(f"multiple definition of {symbol.name}", notes, help=hint)
+        return Finding(f"multiple definition of {self.shown(symbol.name)}", notes, help=hint)
 
     def undefined(self, name: str, problems: list[Problem]) -> Finding:
         severity = "warning" if self.options.unresolved_is_warning else "error"
         notes = tuple(self.places("referred to by", problems))
         return Finding(
-            f"undefined reference to {name}", notes, None, self.cure(name, problems[0].section.file), severity
+            f"undefined reference to {self.shown(name)}",
+            notes,
+            None,
+            self.cure(name, problems[0].section.file),
+            severity,
         )
 
     @cached_property
@@ -118,7 +130,7 @@ class _Explainer:
                 )
         mangled = next((known for known in self.defined if known.startswith(f"_Z{len(name)}{name}")), None)
         if mangled:
-            return f'{self.defined[mangled].file} defines it as C++, {mangled}: declare it extern "C" there'
+            return f'{self.defined[mangled].file} defines it as C++, {self.shown(mangled)}: declare it extern "C" there'
         digits = len(name[2:]) - len(name[2:].lstrip("0123456789"))
         plain = name[2 + digits :][: int(name[2 : 2 + digits])] if name.startswith("_Z") and digits else ""
         if plain in self.defined:
@@ -130,7 +142,7 @@ class _Explainer:
             return hint
         stem = _qualified_name(name)
         if other := next((known for known in self.defined if stem and _qualified_name(known) == stem), None):
-            return f"{self.defined[other].file} defines it with other parameters, as {other}: make the two agree"
+            return f"{self.defined[other].file} defines {self.shown(other)}: make the declarations agree"
         match = nearest(name, self.defined, 0.8)
         return f"did you mean {match}, which {self.defined[match].file or 'the script'} defines?" if match else ""
 
@@ -150,7 +162,11 @@ class _Explainer:
                 f"{name} is at {symbol.vma:#010x}, and the reference at {first.section.vma + first.offset:#010x}"
             )
             message = f"{first.kind} cannot reach {name}: {first.value:#x} is outside {first.detail}"
-            return Finding(message, tuple(notes), help=self.layout.target.range_help)
+            return Finding(
+                message,
+                tuple(notes),
+                help=self.layout.target.range_help.get(first.kind, self.layout.target.range_help[""]),
+            )
         subject = " against ".join(filter(None, (first.kind, name)))
         return Finding(f"{subject}: {first.detail}" if subject else first.detail, tuple(notes))
 

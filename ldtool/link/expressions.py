@@ -81,6 +81,7 @@ class Evaluator:
         self._span: Span | None = None
         self._needs_symbols = False
         self._symbols_read: list[Symbol] = []
+        self._load_addresses_open: set[OutputSection] = set()
         self._assigned: dict[Symbol, None] = {}
 
     def evaluate(
@@ -326,9 +327,11 @@ class Evaluator:
             return 0, output.start
         if output.script.load_address is None:
             return output.lma, ABSOLUTE_SECTION
-        output.has_address = False  # so that a load address given in terms of itself is unknown, not endless
+        if output in self._load_addresses_open:  # given in terms of itself, it is unknown, not endless
+            return self._not_known(f"the load address of {name} depends on itself")
+        self._load_addresses_open.add(output)
         value = self._value(output.script.load_address)
-        output.has_address = True
+        self._load_addresses_open.remove(output)
         return value and self._absolute(value)
 
 

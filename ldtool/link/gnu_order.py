@@ -84,7 +84,11 @@ class SectionIds:
             self.take(2 * (1 + len(groups)) + any(symbol.kind == "common" for symbol in claim.symbols))
 
 
-def section_id(section: InputSection) -> int:
-    if not section.file.first_section_id:
+def section_id(section: InputSection, known: dict[InputSection, int]) -> int:
+    """`known` is the caller's memory of earlier answers."""
+    file = section.file
+    if not file.first_section_id:
         return 2  # the absolute section
-    return section.file.first_section_id + section.file.sections.index(section)
+    if section not in known:
+        known.update({other: number for number, other in enumerate(file.sections, file.first_section_id)})
+    return known[section]

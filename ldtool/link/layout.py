@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from ldtool import progress
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.addresses import Misfit, SizingWalk, assigning_walk
 from ldtool.link.eh_frame import UnwindTables
@@ -59,6 +60,10 @@ class Layout:
 
     def present(self) -> list[OutputSection]:
         return [output for output in self.plan.sections if not output.is_removed]
+
+    def sections(self) -> list[InputSection]:
+        """The input sections that are part of the output, in its order."""
+        return [section for output in self.present() for section in output.inputs()]
 
     def header_size(self) -> int:
         if self.segment_slots is None:
@@ -120,6 +125,7 @@ class Layout:
                 output.is_ignored = output.is_removed and not output.defines_symbols and not output.end_of_overlay
 
     def _size(self, is_first: bool = False, relax: Callable[[InputSection], None] | None = None) -> None:
+        progress.step("relaxing" if relax else "laying out")
         self.evaluator.stage = SIZING
         segment = self.evaluator.data_segment = DataSegment()
         walk = SizingWalk(self.evaluator, is_first, relax)

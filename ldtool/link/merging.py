@@ -7,52 +7,58 @@ the input section that first supplied it, and files count in the order in which 
 
 from __future__ import annotations
 
+from typing import Final
+
 from ldtool.elf import constants as c
-from ldtool.elf.native import count_below
+from ldtool.elf.native import Numbers
 from ldtool.link.objects import ObjectFile
 from ldtool.link.sections import ALLOCATED, DEBUG, Edit, InputSection, OutputSection, align_up
 
-
-class Piece:
-    """A constant, or a string less its terminator, and where its one copy is."""
-
-    __slots__ = ("data", "offset", "section")
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.section: InputSection | None = None
-        self.offset = 0
+# A piece's home is one number: above these bits, which of its pool's members stores it, and in them, at what offset.
+_OFFSET_BITS: Final = 36
+_NO_HOME: Final = -1
+_NO_NUMBERS: Final = Numbers([])
 
 
 class MergedSection(Edit):
-    """An input section as pieces."""
+    """An input section as pieces: constants, or strings less their terminators."""
 
     def __init__(self, section: InputSection, pool: _Pool) -> None:
         self.section = section
         self.pool = pool
-        self.pieces: list[Piece] = []
-        self.starts = [0]
-        known, terminator, start = pool.pieces, len(pool.terminator), 0
-        for data in pool.split(bytes(section.contents())):
-            piece = known.get(data)
-            if piece is None:
-                piece = known[data] = Piece(data)
-            self.pieces.append(piece)
-            start += len(data) + terminator
-            self.starts.append(start)
+        self.first_home = len(pool.members) << _OFFSET_BITS
+        self._original = section.contents()
+        self._starts = self._homes = _NO_NUMBERS
 
     @property
     def moves_addends(self) -> bool:
         return True
 
+    def pieces(self) -> list[bytes]:
+        data, width = bytes(self._original), self.pool.entry_size
+        if not self.pool.holds_strings:
+            return [data[start : start + width] for start in range(0, len(data), width)]
+        return data.removesuffix(b"\0").split(b"\0") if width == 1 else _wide_strings(data, width)
+
+    def starts(self, pieces: list[bytes]) -> list[int]:
+        starts, start, terminator = [], 0, len(self.pool.terminator)
+        for piece in pieces:
+            starts.append(start)
+            start += len(piece) + terminator
+        return starts
+
+    def settle(self, pieces: list[bytes], homes: list[int], contents: bytes | bytearray) -> None:
+        self._starts, self._homes = Numbers(self.starts(pieces)), Numbers(homes)
+        self.section.replace(contents)
+        self.section.is_excluded = not contents
+
     def address(self, offset: int) -> int:
         if not 0 <= offset < self.section.original_size:
             return self.section.vma + self.section.size
-        index = count_below(self.starts, offset + 1) - 1
-        piece = self.pieces[index]
-        if piece.section:
-            return piece.section.vma + piece.offset + offset - self.starts[index]
-        return self.pool.any_terminator()  # padding between strings, in a pool with no empty string
+        index = self._starts.count_below(offset + 1) - 1
+        home = self._homes.at(index)
+        home = self.pool.any_terminator if home == _NO_HOME else home + offset - self._starts.at(index)
+        return self.pool.members[home >> _OFFSET_BITS].section.vma + (home & (1 << _OFFSET_BITS) - 1)
 
 
 def _wide_strings(data: bytes, width: int) -> list[bytes]:
@@ -72,68 +78,58 @@ class _Pool:
         # Sharing tails costs a sort, which debug strings are too many for: they are no part of the image.
         self.shares_tails = holds_strings and output.traits & (DEBUG | ALLOCATED) != DEBUG
         self.members: list[MergedSection] = []
-        self.pieces: dict[bytes, Piece] = {}
-        self._first: Piece | None = None
-
-    def split(self, data: bytes) -> list[bytes]:
-        width = self.entry_size
-        if not self.holds_strings:
-            return [data[start : start + width] for start in range(0, len(data), width)]
-        return data.removesuffix(b"\0").split(b"\0") if width == 1 else _wide_strings(data, width)
-
-    def any_terminator(self) -> int:
-        assert self._first and self._first.section
-        return self._first.section.vma + self._first.offset + len(self._first.data)
+        self.any_terminator = 0  # the home of padding between strings, in a pool with no empty string
 
     def merge(self) -> None:
         if self.shares_tails or self.align > self.entry_size:
             self._merge_carefully()
             return
-        terminator = self.terminator
+        known: dict[bytes, int] = {}
         for member in self.members:
-            fresh, offset = [], 0
-            for piece in member.pieces:
-                if piece.section is None:
-                    piece.section, piece.offset = member.section, offset
-                    offset += len(piece.data) + len(terminator)
-                    fresh.append(piece.data)
-            self._store(member.section, terminator.join([*fresh, b""]))
+            pieces, free = member.pieces(), member.first_home
+            fresh, homes = [], []
+            for piece in pieces:
+                home = known.get(piece)
+                if home is None:
+                    home = known[piece] = free
+                    free += len(piece) + len(self.terminator)
+                    fresh.append(piece)
+                homes.append(home)
+            member.settle(pieces, homes, self.terminator.join([*fresh, b""]))
 
     def _merge_carefully(self) -> None:
-        suppliers = self._first_suppliers()
+        pieces = {member: member.pieces() for member in self.members}
+        suppliers = self._first_suppliers(pieces)
         tails = find_tails({piece: align for piece, (_, align) in suppliers.items()}, self.entry_size)
-        stored = {member.section: bytearray() for member in self.members}
-        for data, (section, align) in suppliers.items():
-            if data not in tails:
-                contents, piece = stored[section], self.pieces[data]
+        stored = {member: bytearray() for member in self.members}
+        homes: dict[bytes, int] = {}
+        for piece, (member, align) in suppliers.items():
+            if piece not in tails:
+                contents = stored[member]
                 contents += bytes(-len(contents) % align)
-                piece.section, piece.offset = section, len(contents)
-                contents += data + self.terminator
-                self._first = self._first or piece
-        for data, whole_data in tails.items():
-            piece, whole = self.pieces[data], self.pieces[whole_data]
-            piece.section, piece.offset = whole.section, whole.offset + len(whole_data) - len(data)
+                if not homes:
+                    self.any_terminator = member.first_home + len(piece)
+                homes[piece] = member.first_home + len(contents)
+                contents += piece + self.terminator
+        for piece, whole in tails.items():
+            homes[piece] = homes[whole] + len(whole) - len(piece)
         last = stored[next(reversed(suppliers.values()))[0]]
-        if all(section.size % self.align == 0 for section in stored):
+        if all(member.section.size % self.align == 0 for member in stored):
             last += bytes(align_up(len(last), self.align) - len(last))
-        for section, contents in stored.items():
-            self._store(section, contents)
+        for member, contents in stored.items():
+            member.settle(pieces[member], [homes.get(piece, _NO_HOME) for piece in pieces[member]], contents)
 
-    def _first_suppliers(self) -> dict[bytes, tuple[InputSection, int]]:
+    def _first_suppliers(self, all_pieces: dict[MergedSection, list[bytes]]) -> dict[bytes, tuple[MergedSection, int]]:
         """Each string's section and alignment. A string keeps the best alignment that it has in any input."""
-        suppliers: dict[bytes, tuple[InputSection, int]] = {}
-        for member in self.members:
-            for piece, start in zip(member.pieces, member.starts, strict=False):
-                align = min(start & -start or self.align, self.align)
-                is_padding = not piece.data and align < self.align
-                if not is_padding and (piece.data not in suppliers or suppliers[piece.data][1] < align):
-                    suppliers.pop(piece.data, None)
-                    suppliers[piece.data] = member.section, align
+        suppliers: dict[bytes, tuple[MergedSection, int]] = {}
+        for member, pieces in all_pieces.items():
+            for index, start in enumerate(member.starts(pieces)):
+                piece, align = pieces[index], min(start & -start or self.align, self.align)
+                is_padding = not piece and align < self.align
+                if not is_padding and (piece not in suppliers or suppliers[piece][1] < align):
+                    suppliers.pop(piece, None)
+                    suppliers[piece] = member, align
         return suppliers
-
-    def _store(self, section: InputSection, contents: bytes | bytearray) -> None:
-        section.replace(contents)
-        section.is_excluded = not contents
 
 
 def find_tails(alignments: dict[bytes, int], width: int) -> dict[bytes, bytes]:

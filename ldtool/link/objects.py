@@ -103,6 +103,7 @@ class ObjectFile:
         self.gives_only_symbols = False
         self.columns = _NO_SYMBOLS
         self._rows: list[SymbolRow] | None = None
+        self._indexes_by_section: dict[int, list[int]] = {}
         if elf:
             self._read_sections(elf)
 
@@ -188,6 +189,14 @@ class ObjectFile:
         if self._rows is None:
             self._rows = self.columns.rows()
         return self._rows
+
+    def rows_in(self, section: InputSection) -> list[SymbolRow]:
+        """The symbols that one of its sections defines."""
+        if not self._indexes_by_section:
+            for index, number in enumerate(self.columns.sections):
+                self._indexes_by_section.setdefault(number, []).append(index)
+        indexes = self._indexes_by_section.get(section.number, []) if section.number else []
+        return [self.columns.row(index) for index in indexes]
 
     def global_rows(self) -> list[SymbolRow]:
         return self.columns.rows(self.first_global)

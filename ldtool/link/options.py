@@ -66,7 +66,7 @@ class LinkOptions:
         self.emit_relocations = False
         self.force_group_allocation = False
 
-        self.gc_sections = False
+        self.gc_sections: bool | None = None  # None: off, unless a generated layout turns it on
         self.gc_keep_exported = False
         self.segment_starts: dict[str, int] = {}  # what SEGMENT_START reads: "text", "text-segment" ...
         self.sort_section = ""  # "name" or "alignment"

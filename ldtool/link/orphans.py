@@ -245,9 +245,9 @@ def _anchor_for_relocations(outputs: list[OutputSection]) -> OutputSection | Non
 
 def place_orphans(placer: Placer, files: list[ObjectFile]) -> None:
     orphans = [s for file in files for s in file.sections if s.output is None and not s.is_discarded]
-    namesakes: dict[str, list[InputSection]] = {}
+    namesakes: dict[str, dict[int, InputSection]] = {}  # the last of each kind, which is the last to be placed
     for section in orphans:
-        namesakes.setdefault(section.name, []).append(section)
+        namesakes.setdefault(section.name, {})[section.type << 16 | section.traits] = section
     orphan_placer = _OrphanPlacer(placer)
     for section in orphans:
-        orphan_placer.place(section, namesakes[section.name])
+        orphan_placer.place(section, list(namesakes[section.name].values()))

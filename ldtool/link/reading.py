@@ -7,6 +7,7 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Final
 
+from ldtool import progress
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.elf import file as elf_file
@@ -233,6 +234,7 @@ class Reader:
         return file
 
     def _add(self, file: ObjectFile, member: Member, load: Load) -> None:
+        progress.step("reading objects", len(self.files))
         elf = file.elf
         if elf:
             self._check_kind(file, elf)

@@ -6,9 +6,10 @@ from typing import Final, NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.elf.native import load, store
+from ldtool.link.file_offsets import is_stored
 from ldtool.link.layout import Layout
 from ldtool.link.objects import MENTIONED, UNDEFINED, Symbol
-from ldtool.link.sections import DEBUG, InputSection, OutputSection, Relocation
+from ldtool.link.sections import ALLOCATED, DEBUG, InputSection, OutputSection, Relocation
 from ldtool.link.statements import Datum
 from ldtool.link.target import OutOfRange, Site, Unrelocatable
 
@@ -28,20 +29,45 @@ class Problem(NamedTuple):
     value: int = 0
 
 
+def _holds_inputs(layout: Layout, output: OutputSection) -> bool:
+    """The inputs' attribute sections are laid out like any other, but what is written is their summary."""
+    return is_stored(output) and output.size > 0 and output is not layout.plan.present(layout.target.attributes_section)
+
+
+def stored_sections(layout: Layout, described: bool) -> list[InputSection]:
+    """Those that only describe the program, or the others. In a partial link, none is set apart."""
+    is_partial = layout.options.relocatable
+    return [
+        section
+        for output in layout.present()
+        if _holds_inputs(layout, output)
+        for section in output.inputs()
+        if section.type != c.SHT_NOBITS and (not (section.traits & ALLOCATED or is_partial)) == described
+    ]
+
+
 class Relocator:
-    def __init__(self, layout: Layout, image: bytearray, reference_warnings: dict[str, str]) -> None:
-        self.image = image
+    def __init__(self, layout: Layout, image_size: int, reference_warnings: dict[str, str]) -> None:
+        self.image = bytearray(image_size)
         self.layout = layout
         self.target = layout.target
         self.problems: list[Problem] = []
         self.kinds = [self.target.kinds.get(number) for number in range(256)]
         self._is_partial = layout.options.relocatable
-        self._view = memoryview(image)
+        self._view = memoryview(self.image)
         self._keeps_addends_in_place = not self.target.has_addends
         self._site = Site()
         self._warned = {layout.symbols.get(name): text for name, text in reference_warnings.items()}
 
-    def write_script_bytes(self, output: OutputSection) -> None:
+    def write_program(self) -> None:
+        """Everything but the sections that only describe the program."""
+        for output in self.layout.present():
+            if _holds_inputs(self.layout, output):
+                self._write_script_bytes(output)
+        for section in stored_sections(self.layout, described=False):
+            self._write(section)
+
+    def _write_script_bytes(self, output: OutputSection) -> None:
         """Fill, and data such as LONG(x)."""
         view = self._view[output.file_offset : output.file_offset + output.size]
         for offset, size, pattern in output.gaps:
@@ -56,7 +82,7 @@ class Relocator:
         start = section.file_offset
         self._view[start : start + section.size] = section.contents()
 
-    def write(self, section: InputSection) -> None:
+    def _write(self, section: InputSection) -> None:
         self.copy(section)
         if self._is_partial:
             return

@@ -72,6 +72,7 @@ class Rule(SectionStatement):
     def __init__(self, script: syntax.InputRule | None) -> None:
         super().__init__()
         self.script = script
+        self.settled: tuple[int, int] | None = None  # its start and end, if placing it there again would change nothing
 
 
 class Datum(SectionStatement):

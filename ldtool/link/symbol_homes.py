@@ -19,19 +19,12 @@ def attach_to_sections(plan: Plan, followers: list[tuple[int, Symbol]]) -> None:
     for output in plan.sections:
         at_or_before[output] = latest = output if output in candidates else latest
     end = next((position for position, s in enumerate(plan.statements) if _assigns_end(s)), len(plan.statements))
+    behind, ahead = _look_back(plan.statements), _look_ahead(plan.statements, end)
     for position, symbol in followers:
-        previous, follows_move = _look_back(plan.statements, position)
+        previous, follows_move = behind[position]
         home = at_or_before[previous] or homes[0]
         if previous is None or follows_move:
-            later = enumerate(plan.statements[position:], position)
-            at, following = next(
-                (
-                    (at, s)
-                    for at, s in later
-                    if isinstance(s, OutputSection) and (at > end or (s.exists and not s.is_removed))
-                ),
-                (0, None),
-            )
+            at, following = ahead[position]
             if previous is None or at <= end:  # sections past the program's end are not part of it
                 chosen = at_or_before.get(following)
                 if chosen is None:
@@ -40,15 +33,28 @@ def attach_to_sections(plan: Plan, followers: list[tuple[int, Symbol]]) -> None:
         symbol.define(home.start, symbol.value - home.vma)
 
 
-def _look_back(statements: list[Statement], position: int) -> tuple[OutputSection | None, bool]:
-    """The last allocated section before `position`, and whether dot has been set since."""
-    follows_move = False
-    for earlier in range(position - 1, -1, -1):
-        statement = statements[earlier]
+def _look_back(statements: list[Statement]) -> list[tuple[OutputSection | None, bool]]:
+    """For each statement: the last allocated section before it, and whether dot has been set since."""
+    views: list[tuple[OutputSection | None, bool]] = [(None, False)]
+    for statement in statements:
         if isinstance(statement, OutputSection) and statement.traits & ALLOCATED and not statement.is_ignored:
-            return statement, follows_move
-        follows_move |= isinstance(statement, Assign) and statement.script.name == "."
-    return None, follows_move
+            views.append((statement, False))
+        else:
+            views.append(
+                (views[-1][0], views[-1][1] or (isinstance(statement, Assign) and statement.script.name == "."))
+            )
+    return views
+
+
+def _look_ahead(statements: list[Statement], end: int) -> list[tuple[int, OutputSection | None]]:
+    """For each statement: the next section that is present or lies past `end`, and its position."""
+    views: list[tuple[int, OutputSection | None]] = [(0, None)]
+    for at, statement in reversed(list(enumerate(statements))):
+        if isinstance(statement, OutputSection) and (at > end or (statement.exists and not statement.is_removed)):
+            views.append((at, statement))
+        else:
+            views.append(views[-1])
+    return views[::-1]
 
 
 def _assigns_end(statement: object) -> bool:
@@ -57,11 +63,24 @@ def _assigns_end(statement: object) -> bool:
     return isinstance(statement, Assign) and statement.script.name.lstrip("_") == "end"
 
 
-def stand_in(sections: list[OutputSection], removed: OutputSection, address: int) -> OutputSection | None:
+Neighbours = tuple[OutputSection | None, OutputSection | None]
+
+
+def neighbours_of_removed(sections: list[OutputSection]) -> dict[OutputSection, Neighbours]:
+    """The nearest sections on either side that are present."""
+    present: list[OutputSection | None] = [None, *(output for output in sections if not output.is_removed), None]
+    neighbours, passed = {}, 0
+    for output in sections:
+        if output.is_removed:
+            neighbours[output] = present[passed], present[passed + 1]
+        else:
+            passed += 1
+    return neighbours
+
+
+def stand_in(removed: OutputSection, neighbours: Neighbours, address: int) -> OutputSection | None:
     """The neighbour that takes over the symbols of a section that was removed for being empty."""
-    at = sections.index(removed)
-    before = next((sections[i] for i in range(at, -1, -1) if not sections[i].is_removed), None)
-    after = next((sections[i] for i in range(at, len(sections)) if not sections[i].is_removed), None)
+    before, after = neighbours
     if before is None or after is None:
         return before or after
     differences, unlike_after = before.traits ^ after.traits, removed.traits ^ after.traits

@@ -12,7 +12,7 @@ from ldtool.elf.writer import StringTable
 from ldtool.link.layout import Layout
 from ldtool.link.objects import ABSOLUTE_SECTION, COMMON, MENTIONED, WEAK, WEAK_UNDEFINED, ObjectFile, Symbol
 from ldtool.link.sections import InputSection, OutputSection
-from ldtool.link.symbol_homes import stand_in
+from ldtool.link.symbol_homes import neighbours_of_removed, stand_in
 
 _TEMPORARY_PREFIXES: Final = (".L", "..", "_.L_")
 
@@ -29,6 +29,8 @@ class OutputSymbols:
         self.options = layout.options
         self.mask = layout.target.width.mask
         self.wanted = wanted
+        self.is_partial = layout.options.relocatable
+        self.neighbours = neighbours_of_removed(layout.plan.sections)
         self.names = StringTable()
         self.rows: list[SymbolRow] = [(0, 0, 0, 0, 0, 0)]
         self.of_section: dict[OutputSection, int] = {}
@@ -38,7 +40,7 @@ class OutputSymbols:
             if output.type != c.SHT_GROUP:
                 self.of_section[output] = len(self.rows)
                 self.rows.append(
-                    (0, 0 if self.options.relocatable else output.vma & self.mask, 0, c.STT_SECTION, 0, output.number)
+                    (0, 0 if self.is_partial else output.vma & self.mask, 0, c.STT_SECTION, 0, output.number)
                 )
         for file in layout.files:
             self._add_locals(file)
@@ -66,10 +68,10 @@ class OutputSymbols:
         """A symbol's value and section number."""
         output = section.output
         if output and output.is_removed:
-            output = stand_in(self.layout.plan.sections, output, address)
+            output = stand_in(output, self.neighbours[output], address)
         if output is None or section is ABSOLUTE_SECTION:
             return address & self.mask, ABSOLUTE
-        if self.options.relocatable:
+        if self.is_partial:
             address -= output.vma
         elif kind == c.STT_TLS and self.layout.first_thread_section:
             address -= self.layout.first_thread_section.vma
@@ -117,7 +119,7 @@ class OutputSymbols:
             if index in wanted:
                 self.of_local[file, index] = len(self.rows) + (not has_file_symbol and info & 15 != c.STT_FILE)
             elif discard == "all":
-                if not (options.relocatable and target.is_mapping_symbol(name)):
+                if not (self.is_partial and target.is_mapping_symbol(name)):
                     continue
             elif name.startswith(_TEMPORARY_PREFIXES) and (discard == "temporary" or (not discard and home.edit)):
                 continue

@@ -117,7 +117,7 @@ class Target(Protocol):
     attributes_section: str
     kinds: dict[int, RelocationKind]
     dynamic: DynamicFacts | None  # None if it has no -pie
-    range_help: str  # what to do about a relocation that is out of range
+    range_help: dict[str, str]  # what to do about a relocation that is out of range, by its name; "" for any other
     drops_temporary_symbols: bool  # as if -X were given
     stack_is_executable_by_default: bool
     warns_of_rwx_segments: bool  # unless told otherwise

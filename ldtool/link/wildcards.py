@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cmp_to_key
 from operator import attrgetter
+from typing import Final
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
@@ -14,6 +15,9 @@ from ldtool.link.sections import InputSection
 from ldtool.script import syntax
 
 _Match = tuple[InputSection, tuple[str, ...]]  # with the keys that it is to be sorted by
+_GLOBS_WORTH_AN_INDEX: Final = 64
+_RUN: Final = 4
+_FEW: Final = 64
 
 
 def _literal_prefix(glob: str) -> str:
@@ -66,6 +70,31 @@ def _is_file(glob: str, file: ObjectFile, or_its_archive: bool = False) -> bool:
     return bool((not member or matcher(member)(file.path)) and (not archive or matcher(archive)(file.archive)))
 
 
+class _Shortlist:
+    """Which of some texts could match a glob, so that thousands of rules need not each be tried on them all."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = texts
+        self._uses = 0
+        self._holders: dict[str, list[int]] = {}  # of each run of letters
+
+    def of(self, glob: str) -> Sequence[int]:
+        self._uses += 1
+        plain = glob.partition("[")[0].partition("\\")[0].replace("?", "*").replace(":", "*")
+        runs = [run for literal in plain.split("*") for run in _runs(literal)]
+        if self._uses < _GLOBS_WORTH_AN_INDEX or not runs:
+            return range(len(self._texts))
+        if not self._holders:
+            for position, text in enumerate(self._texts):
+                for run in set(_runs(text)):
+                    self._holders.setdefault(run, []).append(position)
+        return min([self._holders.get(run, []) for run in runs], key=len)
+
+
+def _runs(text: str) -> list[str]:
+    return [text[start : start + _RUN] for start in range(len(text) - _RUN + 1)]
+
+
 class SectionIndex:
     """Input sections by name. A glob's literal prefix picks a range of the sorted names."""
 
@@ -76,6 +105,7 @@ class SectionIndex:
         self._by_name: dict[str, list[InputSection]] = {}
         self._names: list[str] = []
         self._counts: dict[ObjectFile, int] = {}
+        self._name_list = self._file_list = _Shortlist([])
         self.add_new_sections()
 
     def add_new_sections(self) -> None:
@@ -89,16 +119,38 @@ class SectionIndex:
                     self._by_name[section.name] = [section]
                     self._names.append(section.name)
         self._names.sort()
+        self._name_list = _Shortlist(self._names)
+        self._file_list = _Shortlist([f"{file.archive}:{file.path}" for file in self._files])
+
+    def _range_of(self, prefix: str) -> tuple[int, int]:
+        start = bisect_left(self._names, prefix)
+        return start, bisect_left(self._names, prefix + "\U0010ffff", start)
 
     def _named(self, glob: str) -> list[InputSection]:
         prefix = _literal_prefix(glob)
         if prefix == glob:
             return self._by_name.get(glob, [])
-        start = bisect_left(self._names, prefix)
-        names = self._names[start : bisect_left(self._names, prefix + "\U0010ffff", start)]
-        if glob != prefix + "*":
-            names = list(filter(matcher(glob), names))
+        start, end = self._range_of(prefix)
+        if glob == prefix + "*":
+            names = self._names[start:end]
+        else:
+            positions: Sequence[int] = range(start, end)
+            if end - start > _FEW:
+                positions = min(positions, self._name_list.of(glob), key=len)
+            names = list(filter(matcher(glob), [self._names[position] for position in positions]))
         return [section for name in names for section in self._by_name[name]]
+
+    def _named_in(self, glob: str, files: list[ObjectFile]) -> list[InputSection]:
+        """Goes by the files or by the names, whichever leaves fewer sections to look at."""
+        count = sum(len(file.sections) for file in files)
+        if count > _FEW:
+            start, end = self._range_of(_literal_prefix(glob))
+            names = [glob] if _literal_prefix(glob) == glob else self._names[start : min(end, start + _FEW)]
+            if len(names) < _FEW and sum(len(self._by_name.get(name, ())) for name in names) < count:
+                wanted = set(files)
+                return [section for section in self._named(glob) if section.file in wanted]
+        matches = matcher(glob)
+        return [section for file in files for section in file.sections if matches(section.name)]
 
     def _files_of(self, pattern: syntax.Pattern) -> list[ObjectFile] | None:
         """None stands for all."""
@@ -106,16 +158,13 @@ class SectionIndex:
             return None
         if names_one_file(pattern.glob):
             return [file] if (file := self._file_named(pattern.glob)) else []
-        return [file for file in self._files if _is_file(pattern.glob, file)]
+        candidates = [self._files[position] for position in self._file_list.of(pattern.glob)]
+        return [file for file in candidates if _is_file(pattern.glob, file)]
 
     def _take(
         self, pattern: syntax.Pattern, files: list[ObjectFile] | None, rule: syntax.InputRule
     ) -> list[InputSection]:
-        if files is None:
-            sections = self._named(pattern.glob)
-        else:
-            matches = matcher(pattern.glob)
-            sections = [section for file in files for section in file.sections if matches(section.name)]
+        sections = self._named(pattern.glob) if files is None else self._named_in(pattern.glob, files)
         if excluded := pattern.excluded_files + rule.file.excluded_files:
             owners = {section.file for section in sections}
             refused = {file for file in owners if any(_is_file(glob, file, True) for glob in excluded)}

@@ -55,6 +55,11 @@ def _column(text: str, width: int) -> str:
     return text.ljust(width) if len(text) < width - 1 else text + "\n" + " " * width
 
 
+def _input_line(name: str, address: str, size: int, label: str) -> str:
+    heading = name.ljust(15) if len(name) < 14 else f"{name}\n{_INDENT}"
+    return f" {heading}{address} {hex(size).rjust(10)} {label}"
+
+
 def _letters(traits: int) -> str:
     return "".join(letter for letter, trait in _ATTRIBUTE_LETTERS.items() if traits & trait)
 
@@ -81,8 +86,9 @@ def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
     sizes, size = {}, 0
     seen: set[bytes] = set()
     for member in members:
-        section, pieces = member.section, {piece.data for piece in member.pieces} - seen
-        if b"" in pieces and all(p.data or member.starts[i] % section.align for i, p in enumerate(member.pieces)):
+        section, own = member.section, member.pieces()
+        pieces = set(own) - seen
+        if b"" in pieces and all(own[index] or at % section.align for index, at in enumerate(member.starts(own))):
             pieces.remove(b"")  # mere padding
         if not section.is_excluded:
             size = section.size
@@ -129,9 +135,7 @@ class _Map:
     def list_discarded(self) -> None:
         zero = self.address(0)
         lines = [
-            f" {s.name:15}{zero} {hex(s.size):>10} {label}"
-            if len(s.name) < 14
-            else f" {s.name}\n{_INDENT}{zero} {hex(s.size):>10} {label}"
+            _input_line(s.name, zero, s.size, label)
             for file, label in (self.labels.items() if self.layout.options.map_discarded else ())
             for s in file.sections
             if s.is_discarded and not s.is_synthetic and not s.is_kept
@@ -252,23 +256,20 @@ class _Map:
             self.lines.append(f" *fill*         {self.address(output.vma + offset)} {size:#10x} {pattern.hex()}")
 
     def _list_inputs(self, output: OutputSection, sections: Iterable[InputSection]) -> None:
-        add, spell, gaps, labels = self.lines.append, self.spell, self.gaps, self.labels
+        lines, spell, gaps, labels = self.lines, self.spell, self.gaps, self.labels
         symbols_in = {} if output.is_removed else self.symbols_in  # a neighbour has taken them over
         form, mask, start = self.address_form, self.mask, output.vma
         for section in sections:
             if gaps and gaps[-1][0] < section.offset:
                 self._list_gap(output, section.offset)
-            name, address = section.name, form % (start + section.offset & mask)
+            address = form % (start + section.offset & mask)
             size = self._listed_size(section) if section.is_excluded else section.size
             label = labels.get(section.file) or str(section.file)
-            if len(name) < 14:
-                add(f" {name:15}{address} {hex(size):>10} {label}")
-            else:
-                add(f" {name}\n{_INDENT}{address} {hex(size):>10} {label}")
+            lines.append(_input_line(section.name, address, size, label))
             if size != section.original_size and _remembers_size(section):
-                add(f"{_INDENT}{' ' * len(address)} {section.original_size:#10x} (size before relaxing)")
+                lines.append(f"{_INDENT}{hex(section.original_size).rjust(len(address) + 11)} (size before relaxing)")
             for symbol in symbols_in.get(section, ()):
-                add(f"{_INDENT}{form % (symbol.vma & mask)}{_INDENT}{spell(symbol.name)}")
+                lines.append(f"{_INDENT}{form % (symbol.vma & mask)}{_INDENT}{spell(symbol.name)}")
 
     def _listed_size(self, section: InputSection) -> int:
         if not isinstance(section.edit, MergedSection):

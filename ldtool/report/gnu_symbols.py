@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from ldtool.elf import constants as c
+from ldtool.elf.demangle import demangle
 from ldtool.elf.file import COMMON
 from ldtool.link.driver import Linked
 from ldtool.link.gnu_order import in_hash_order
@@ -13,7 +14,6 @@ from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile, Symbol
 from ldtool.link.reading import Reader
 from ldtool.link.sections import InputSection
 from ldtool.link.symbols import SymbolTable
-from ldtool.report.demangle import demangle
 
 # What a file does with a symbol, in the order of the cross-reference table.
 _DEFINES, _DECLARES_COMMON, _USES = range(3)
@@ -97,7 +97,7 @@ def _roles(file: ObjectFile, inputs: Reader) -> Iterator[tuple[Symbol, int, bool
             if group.is_comdat and inputs.kept_groups.get(group.signature) is not group.members
             for section in group.members
         }
-        for symbol, row in zip(symbols, file.rows[file.first_global :], strict=False):
+        for symbol, row in zip(symbols, file.global_rows(), strict=False):
             if symbol:
                 number = row[5]
                 role = _USES if not number or number in copies else _DECLARES_COMMON if number == COMMON else _DEFINES

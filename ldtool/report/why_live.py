@@ -6,11 +6,11 @@ import os
 
 from ldtool.diagnostics import did_you_mean
 from ldtool.elf import constants as c
+from ldtool.elf.demangle import demangle
 from ldtool.link.driver import Linked
 from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile, Symbol
 from ldtool.link.sections import ALLOCATED, InputSection
 from ldtool.link.statements import Rule
-from ldtool.report.demangle import demangle
 from ldtool.report.gnu_symbols import speller
 from ldtool.report.map_from_link import sized_locals
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ldtool.report import demangle as module
-from ldtool.report.demangle import demangle
+from ldtool.elf import demangle as module
+from ldtool.elf.demangle import demangle
 from tests.tools import ARM, run
 
 

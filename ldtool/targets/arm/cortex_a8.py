@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.link.gnu_order import section_id
-from ldtool.link.sections import InputSection
+from ldtool.link.sections import InputSection, Relocation
 from ldtool.targets.arm import fields
 from ldtool.targets.arm.veneer_code import (
     ARM_B,
@@ -45,7 +45,7 @@ def _is_branch(word: int) -> bool:
 
 def _thumb_spans(section: InputSection) -> Iterator[tuple[int, int]]:
     file = section.file
-    rows = [row for row in file.rows[: file.first_global] if row[5] == section.number and not row[3]]
+    rows = [row for row in file.rows_in(section) if not row[3]]
     marks = sorted((row[1], name[1]) for name, row in zip(file.names(rows), rows, strict=True) if name[:3] in _MARKS)
     for (start, state), (end, _) in zip(marks, [*marks[1:], (section.size, "")], strict=False):
         if state == "t":
@@ -72,19 +72,19 @@ def _risky_branches(section: InputSection) -> Iterator[tuple[int, int]]:
             offset, previous = (offset + 4, offset) if is_wide else (offset + 2, None)
 
 
-def _detour(veneers: Veneers, section: InputSection, offset: int, word: int) -> Detour | None:
+def _detour(
+    veneers: Veneers, section: InputSection, offset: int, word: int, relocation: Relocation | None
+) -> Detour | None:
     opcode, place = word & _KIND_BITS, section.vma + offset
     decode = (fields.THUMB_CONDITIONAL_BRANCH if opcode == _CONDITIONAL else _BRANCH).decode
     assert decode
     target = ((place + 4) & ~3) + (decode(word) & ~3) if opcode == _BLX else place + 4 + decode(word)
-    for at, number, index, _ in section.relocations():
-        symbol = section.file.symbol(index)
-        if at == offset and number in THUMB_BRANCHES and symbol.is_live:
-            target = symbol.vma
-            if choose_veneer(veneers.core, number, symbol, target - place, section.flags):
-                return None
-            if number == R_THM_CALL:
-                opcode = _BLX if symbol.has_known_mode and not symbol.mode_bit else _BL
+    if relocation and (symbol := section.file.symbol(relocation[2])).is_live:
+        target = symbol.vma
+        if choose_veneer(veneers.core, relocation[1], symbol, target - place, section.flags):
+            return None
+        if relocation[1] == R_THM_CALL:
+            opcode = _BLX if symbol.has_known_mode and not symbol.mode_bit else _BL
     if target // _PAGE != place // _PAGE:
         return None
     destinations = [label(section, target - section.vma, None)]
@@ -93,9 +93,19 @@ def _detour(veneers: Veneers, section: InputSection, offset: int, word: int) -> 
         destinations.insert(0, label(section, offset + 4, None))
     else:
         kind = VeneerKind(21, (ARM_B,)) if opcode == _BLX else VeneerKind(19, (THUMB_B,))
-    veneer = Veneer(f"{section_id(section):x}:{offset:x}", kind, "", veneers.pool_for(section), destinations)
+    veneer = Veneer(
+        f"{section_id(section, veneers.section_ids):x}:{offset:x}", kind, "", veneers.pool_for(section), destinations
+    )
     veneer.arrives_in_thumb = opcode != _BLX
     return Detour(section, offset, _B if opcode == _CONDITIONAL else opcode, veneer)
+
+
+def _detours_in(section: InputSection, veneers: Veneers) -> list[Detour]:
+    risky = list(_risky_branches(section))
+    branches = {r[0]: r for r in section.relocations() if r[1] in THUMB_BRANCHES} if risky else {}
+    return [
+        detour for offset, word in risky if (detour := _detour(veneers, section, offset, word, branches.get(offset)))
+    ]
 
 
 def find_detours(veneers: Veneers) -> list[Detour]:
@@ -104,15 +114,19 @@ def find_detours(veneers: Veneers) -> list[Detour]:
         for file in veneers.layout.files
         for section in file.sections
         if section.type == c.SHT_PROGBITS and section.number and section in veneers.group_end
-        for offset, word in _risky_branches(section)
-        if (detour := _detour(veneers, section, offset, word))
+        for detour in _detours_in(section, veneers)
     ]
 
 
-def redirect(detour: Detour) -> None:
-    section, offset, opcode, veneer = detour
-    contents = bytearray(section.contents())
-    contents[offset : offset + 4] = (THUMB_B.bits & _BRANCH.mask | opcode).to_bytes(4, "little")
-    index = section.file.add_symbol(label(veneer.pool, veneer.offset, veneer.kind.is_thumb))
-    relocations = [relocation for relocation in section.relocations() if relocation[0] != offset]
-    section.replace(contents, [*relocations, (offset, R_THM_JUMP24 if opcode == _B else R_THM_CALL, index, 0)])
+def redirect(detours: list[Detour]) -> None:
+    by_section: dict[InputSection, list[Detour]] = {}
+    for detour in detours:
+        by_section.setdefault(detour.section, []).append(detour)
+    for section, own in by_section.items():
+        contents, offsets = bytearray(section.contents()), {detour.offset for detour in own}
+        relocations = [relocation for relocation in section.relocations() if relocation[0] not in offsets]
+        for _, offset, opcode, veneer in own:
+            contents[offset : offset + 4] = (THUMB_B.bits & _BRANCH.mask | opcode).to_bytes(4, "little")
+            index = section.file.add_symbol(label(veneer.pool, veneer.offset, veneer.kind.is_thumb))
+            relocations.append((offset, R_THM_JUMP24 if opcode == _B else R_THM_CALL, index, 0))
+        section.replace(contents, relocations)

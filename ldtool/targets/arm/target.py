@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 _CODE = c.SHF_ALLOC | c.SHF_EXECINSTR
 _THREAD_CONTROL_BLOCK = 8
 _MAX_VENEER_ROUNDS = 100
+_CURES = {
+    "": "move the two closer together, or reach it through a pointer; for calls, try -mlong-calls",
+    "R_ARM_PREL31": "an unwind table must be within 1 GB of its code: put .ARM.exidx in the same memory, or discard it",
+    **dict.fromkeys(
+        ("R_ARM_THM_JUMP11", "R_ARM_THM_JUMP8", "R_ARM_THM_JUMP6"),
+        "this short branch can have no veneer: use `bl`, or `ldr` and `bx`",
+    ),
+}
 
 
 class Arm:
@@ -43,7 +51,7 @@ class Arm:
     has_addends = False
     mode_mask = 1
     attributes_section = ".ARM.attributes"
-    range_help = "move the two closer together, or reach it through a pointer; for calls, try -mlong-calls"
+    range_help = _CURES
     drops_temporary_symbols = False
     stack_is_executable_by_default = True
     warns_of_rwx_segments = False
@@ -134,8 +142,7 @@ class Arm:
         if self.veneers:
             self.veneers.build([detour.veneer for detour in self._detours], self._gateways.veneers)
             self._gateways.list_gateways(layout.symbols.by_name)
-        for detour in self._detours:
-            cortex_a8.redirect(detour)
+        cortex_a8.redirect(self._detours)
         if self.plt:
             self.plt.write()
 

@@ -13,7 +13,6 @@ from ldtool.link.gnu_order import in_hash_order, section_id
 from ldtool.link.layout import Layout
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.sections import ALLOCATED, CODE, CONTENTS, LOADED, InputSection, Relocation, align_up
-from ldtool.link.statements import Rule
 from ldtool.targets.arm.core import Core
 from ldtool.targets.arm.veneer_code import BRANCHES, THUMB_BRANCHES, VeneerKind, choose_veneer, runs_as_thumb
 
@@ -49,6 +48,8 @@ class Veneers:
         self.group_end: dict[InputSection, InputSection] = {}
         self.pools: dict[InputSection, InputSection] = {}  # by the section that they follow
         self.by_branch: dict[tuple[InputSection, Symbol, int], Veneer] = {}
+        self.section_ids: dict[InputSection, int] = {}
+        self._unplaced: dict[InputSection, InputSection] = {}  # the pools that are in no rule yet
         size = int(layout.options.target_options.get("stub-group-size", "1"), 0)
         for output in layout.present():
             code = [section for section in output.inputs() if section.traits & CODE]
@@ -80,11 +81,9 @@ class Veneers:
         if last not in self.pools:
             output = last.output
             assert output
-            pool = self.pools[last] = self.new_pool(last.name, 8)
+            pool = self.pools[last] = self._unplaced[last] = self.new_pool(last.name, 8)
             pool.output, output.align = output, max(output.align, 8)
             output.traits |= ALLOCATED | LOADED | CONTENTS
-            rule = next(rule for rule in output.body if isinstance(rule, Rule) and last in rule.sections)
-            rule.sections.insert(rule.sections.index(last) + 1, pool)
         return self.pools[last]
 
     def new_pool(self, name: str, align: int) -> InputSection:
@@ -112,7 +111,8 @@ class Veneers:
     def _add(self, caller: InputSection, relocation: int, index: int, kind: VeneerKind) -> None:
         symbol, last = caller.file.symbol(index), self.group_end[caller]
         assert symbol.section
-        key = f"{section_id(last):08x}_{symbol.name or f'{section_id(symbol.section):x}:{index:x}'}+0_{kind.number}"
+        destination = symbol.name or f"{section_id(symbol.section, self.section_ids):x}:{index:x}"
+        key = f"{section_id(last, self.section_ids):08x}_{destination}+0_{kind.number}"
         to_thumb = runs_as_thumb(self.core, relocation, symbol)
         from_thumb = relocation in THUMB_BRANCHES
         purpose = "veneer" if to_thumb in (None, from_thumb) else "from_thumb" if from_thumb else "from_arm"
@@ -123,7 +123,14 @@ class Veneers:
             message = f"{caller} is execute-only, but on this core the veneer {name} has to read its own bytes"
             self.layout.report.warn(message)
 
+    def _place_new_pools(self) -> None:
+        for output in {pool.output for pool in self._unplaced.values() if pool.output}:
+            for rule in output.body:
+                rule.sections = [s for old in rule.sections for s in (old, self._unplaced.get(old)) if s]
+        self._unplaced = {}
+
     def size_pools(self, extra: list[Veneer]) -> None:
+        self._place_new_pools()
         for pool in self.pools.values():
             pool.size = 0
         for veneer in self.by_branch.values():

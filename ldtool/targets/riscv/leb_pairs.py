@@ -6,6 +6,7 @@ GNU ld 2.40 predates them. Clang and newer assemblers use them in debug informat
 from __future__ import annotations
 
 from ldtool.elf.leb128 import read_uleb
+from ldtool.link.layout import Layout
 from ldtool.link.report import Report
 from ldtool.link.sections import InputSection
 from ldtool.targets.riscv.numbers import SET_ULEB128, SUB_ULEB128
@@ -14,10 +15,14 @@ from ldtool.targets.riscv.relocations import target_address
 _PAIR = bytes([SET_ULEB128, SUB_ULEB128])
 
 
-def fill_in_distances(section: InputSection, report: Report) -> None:
+def fill_in_distances(layout: Layout) -> None:
+    for section in layout.sections():
+        if section.relocation_table and section.file.has_relocation(section, _PAIR):
+            _fill_in(section, layout.report)
+
+
+def _fill_in(section: InputSection, report: Report) -> None:
     file = section.file
-    if not file.has_relocation(section, _PAIR):
-        return
     # Decoding them through the section would cost it the fast path for its other relocations.
     relocations = section.relocations() if section.has_decoded_relocations else file.read_relocations(section)
     halves = [relocation for relocation in relocations if relocation[1] in _PAIR]

@@ -15,14 +15,13 @@ The aim is GNU ld 2.40's image, which is not the smallest one. So the same thing
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.link.layout import Layout
-from ldtool.link.objects import ABSOLUTE_SECTION, WEAK_UNDEFINED, Symbol
-from ldtool.link.sections import CODE, DEBUG, InputSection, OutputSection
+from ldtool.link.objects import ABSOLUTE_SECTION, DEFINED, WEAK_UNDEFINED, Symbol
+from ldtool.link.sections import CODE, DEBUG, InputSection, OutputSection, Relocation
 from ldtool.targets.riscv import fields
 from ldtool.targets.riscv import numbers as r
 from ldtool.targets.riscv.fields import as_signed, destination, fits_compressed_lui, fits_low, high_part
@@ -40,19 +39,20 @@ _SHORT_FORMS: Final = {
     r.LO12_I: r.GPREL_I, r.PCREL_LO12_I: r.GPREL_I, r.TPREL_LO12_I: r.TPREL_I,
     r.LO12_S: r.GPREL_S, r.PCREL_LO12_S: r.GPREL_S, r.TPREL_LO12_S: r.TPREL_S,
 }  # fmt: skip
+_RELAXABLE: Final = frozenset({r.CALL, r.CALL_PLT, r.HI20, r.PCREL_HI20, r.TPREL_HI20, r.TPREL_ADD, *_SHORT_FORMS})
+_LOADS: Final = (r.HI20, r.LO12_I, r.LO12_S, r.PCREL_HI20)  # these can take an absent weak symbol for 0
 
 
 class _Candidate:
     """An instruction that is marked as relaxable, and still has its long form."""
 
-    __slots__ = ("addend", "has_own_extent", "offset", "position", "rule", "symbol", "type")
+    __slots__ = ("addend", "has_own_extent", "offset", "position", "symbol", "type")
 
     def __init__(self, code: Shortened, position: int) -> None:
         file = code.section.file
         self.position = position  # among the section's relocations; its marker is next
         self.offset, self.type, index, self.addend = code.relocations[position]
-        self.rule, size = _RULES[self.type]
-        if self.offset + size > len(code.code):
+        if self.offset + (8 if self.type in (r.CALL, r.CALL_PLT) else 4) > code.length:
             raise file.damaged(f"a relocation at {self.offset:#x} lies outside {code.section.name}")
         # GNU ld takes a bare number, as in `call 0x100`, for a distance from the instruction.
         self.symbol = file.symbol(index) if index else Symbol("").define(code.section, self.offset)
@@ -70,6 +70,8 @@ class Relaxation:
         self.riscv = riscv
         self.layout = layout
         self.uses_gp = layout.options.target_options.get("relax-gp") != "no"
+        self.is_rv32 = riscv.width.bits == 32
+        self.gp: Symbol | None = None
         self.widest_alignment = 1
         self._code: dict[InputSection, Shortened] = {}
         self._candidates: dict[InputSection, list[_Candidate]] = {}
@@ -77,12 +79,17 @@ class Relaxation:
 
     def prepare(self) -> None:
         """Finds what may be shortened, once it is known which sections stay."""
+        self.gp = self.layout.symbols.get("__global_pointer$")
         outputs = self.layout.present()
         self.widest_alignment = max((output.align for output in outputs), default=1)
         for output in outputs:
             for section in output.inputs():
                 if section.relocation_table and not section.traits & DEBUG and not section.edit:
                     self._read(section)
+
+    def global_pointer(self) -> int:
+        """Its present value, or 0 if the program has none."""
+        return self.gp.vma if self.gp and self.gp.state == DEFINED else 0
 
     def _read(self, section: InputSection) -> None:
         relocations = section.relocations()
@@ -94,9 +101,7 @@ class Relaxation:
             self._paddings[section] = sorted(paddings, key=lambda at: relocations[at][0])
         if self.layout.options.relax is not False:
             self._candidates[section] = [
-                _Candidate(code, at - 1)
-                for at in markers
-                if at and relocations[at - 1][1] in _RULES and relocations[at][:2] == (relocations[at - 1][0], r.RELAX)
+                _Candidate(code, at - 1) for at in markers if at and _marks(relocations[at], relocations[at - 1])
             ]
 
     def shorten(self, section: InputSection) -> bool:
@@ -120,6 +125,10 @@ class Relaxation:
     def finish(self) -> None:
         for code in self._code.values():
             code.install(keeps_markers=self.layout.options.emit_relocations)
+
+
+def _marks(marker: Relocation, previous: Relocation) -> bool:
+    return marker[1] == r.RELAX and marker[0] == previous[0] and previous[1] in _RELAXABLE
 
 
 def _trim(code: Shortened, paddings: list[int]) -> None:
@@ -152,7 +161,8 @@ class _Visit:
         self.riscv = relaxation.riscv
         self.code = code
         self.cuts: list[Cut] = []
-        self.gp = self.riscv.global_pointer() if relaxation.uses_gp else 0
+        self.gp_home = relaxation.gp.section if relaxation.gp else None
+        self.gp = relaxation.global_pointer() if relaxation.uses_gp else 0
         elf = code.section.file.elf
         self.may_compress = bool(elf and elf.header.flags & _HAS_COMPRESSED)
         self.measured: _Candidate | None = None  # whose extent a test against gp allows for
@@ -163,14 +173,28 @@ class _Visit:
         remaining = []
         for candidate in candidates:
             symbol = candidate.symbol
-            if symbol.section or (symbol.state == WEAK_UNDEFINED and candidate.rule in _LOADS):
+            if symbol.section or (symbol.state == WEAK_UNDEFINED and candidate.type in _LOADS):
                 # GNU ld measures no global function, and goes on with the extent of the candidate before.
                 if symbol.type != c.STT_FUNC or candidate.has_own_extent:
                     self.measured = candidate
-                if candidate.rule(self, candidate):
+                if self._follow_rule(candidate):
                     continue
             remaining.append(candidate)
         return remaining
+
+    def _follow_rule(self, candidate: _Candidate) -> bool:
+        type = candidate.type
+        if type in (r.CALL, r.CALL_PLT):
+            return self.call(candidate)
+        if type == r.HI20:
+            return self.lui(candidate)
+        if type in (r.LO12_I, r.LO12_S):
+            return self.after_lui(candidate)
+        if type == r.PCREL_HI20:
+            return self.auipc(candidate)
+        if type in (r.PCREL_LO12_I, r.PCREL_LO12_S):
+            return self.after_auipc(candidate)
+        return self.thread_local(candidate)
 
     def _margin(self, one: InputSection | None, other: InputSection | None) -> int:
         """How much the padding between two sections may yet grow."""
@@ -185,7 +209,7 @@ class _Visit:
         distance = address - self.gp
         if not self.gp or not fits_low(distance):
             return False
-        slack = self._margin(symbol.section, self.riscv.global_pointer_home())
+        slack = self._margin(symbol.section, self.gp_home)
         slack += self.measured.extent() if self.measured else 0
         return fits_low(distance + slack if as_signed(distance) >= 0 else distance - slack)
 
@@ -211,7 +235,7 @@ class _Visit:
             margin = self._margin(symbol.section, code.section)
             distance += -margin if distance < 0 else margin
         link = destination(code.instruction(candidate.offset + 4))
-        has_compressed_form = link == fields.ZERO or (link == fields.RA and self.riscv.width.bits == 32)
+        has_compressed_form = link == fields.ZERO or (link == fields.RA and self.relaxation.is_rv32)
         if self.may_compress and has_compressed_form and _reaches(distance, _C_J_REACH):
             self._replace(candidate, r.RVC_JUMP, fields.C_JAL if link else fields.C_J, 8)
         elif _reaches(distance, _JAL_REACH):
@@ -287,15 +311,3 @@ def _may_move(section: InputSection) -> bool:
     if output and section is output.start:  # a script's symbol
         return bool(output.traits & CODE or output.merge_flags)
     return bool(section.flags & (c.SHF_EXECINSTR | c.SHF_MERGE))
-
-
-# For each relocation: its rule, and the bytes that it covers.
-_RULES: dict[int, tuple[Callable[[_Visit, _Candidate], bool], int]] = {
-    **dict.fromkeys((r.CALL, r.CALL_PLT), (_Visit.call, 8)),
-    r.HI20: (_Visit.lui, 4),
-    **dict.fromkeys((r.LO12_I, r.LO12_S), (_Visit.after_lui, 4)),
-    r.PCREL_HI20: (_Visit.auipc, 4),
-    **dict.fromkeys((r.PCREL_LO12_I, r.PCREL_LO12_S), (_Visit.after_auipc, 4)),
-    **dict.fromkeys((r.TPREL_HI20, r.TPREL_ADD, r.TPREL_LO12_I, r.TPREL_LO12_S), (_Visit.thread_local, 4)),
-}
-_LOADS: Final = (_Visit.lui, _Visit.after_lui, _Visit.auipc)  # these can take an absent weak symbol for 0

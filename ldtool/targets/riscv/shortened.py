@@ -7,32 +7,37 @@ relocation after it, and the bytes are copied once.
 
 from __future__ import annotations
 
-from ldtool.elf.native import count_below, load, store
+from typing import Final
+
+from ldtool.elf.native import Numbers, load, store
 from ldtool.link.sections import Edit, InputSection, Relocation
 from ldtool.targets.riscv.numbers import NONE, RELAX
 
 Cut = tuple[int, int]  # offset and length
+
+_NO_CUTS: Final = Numbers([])
+_NOTHING_LOST: Final = Numbers([0])
 
 
 class Shortened(Edit):
     def __init__(self, section: InputSection) -> None:
         self.section = section
         self.code = bytearray(section.contents())
+        self.length = len(self.code)
         self.relocations = section.relocations().copy()
         self.cuts: list[Cut] = []
-        self.starts: list[int] = []  # of the cuts
-        self.lost = [0]  # bytes, before each cut and after the last
+        self.starts = _NO_CUTS
+        self.lost = _NOTHING_LOST  # bytes, before each cut and after the last
 
     def offset(self, offset: int) -> int:
-        return offset - self.lost[count_below(self.starts, offset)]
+        return offset - self.lost.at(self.starts.count_below(offset))
 
     def address(self, offset: int) -> int:
-        if offset > len(self.code):  # a label beyond the section marks no instruction, and stays
-            return self.section.vma + offset
-        return self.section.vma + offset - self.lost[count_below(self.starts, offset)]
+        # A label beyond the section marks no instruction, and stays.
+        return self.section.vma + (offset if offset > self.length else self.offset(offset))
 
     def size(self, offset: int, size: int) -> int:
-        if not size or offset + size > len(self.code):
+        if not size or offset + size > self.length:
             return size
         return self.offset(offset + size) - self.offset(offset)
 
@@ -51,21 +56,23 @@ class Shortened(Edit):
 
     def cut(self, cuts: list[Cut]) -> None:
         self.cuts = sorted(self.cuts + cuts)
-        self.starts = [start for start, _ in self.cuts]
-        self.lost = [0]
+        lost = [0]
         for _, length in self.cuts:
-            self.lost.append(self.lost[-1] + length)
-        self.section.edit, self.section.size = self, len(self.code) - self.lost[-1]
+            lost.append(lost[-1] + length)
+        self.starts, self.lost = Numbers([start for start, _ in self.cuts]), Numbers(lost)
+        self.section.edit, self.section.size = self, self.length - lost[-1]
 
     def install(self, keeps_markers: bool) -> None:
         """Gives the section its final bytes and relocations."""
-        code, starts, lost = self.code, self.starts, self.lost
-        resumes = [0, *(start + length for start, length in self.cuts)]
-        contents = b"".join([code[start:end] for start, end in zip(resumes, [*starts, len(code)], strict=True)])
+        contents, resume = bytearray(), 0
+        for start, length in self.cuts:
+            contents += self.code[resume:start]
+            resume = start + length
+        contents += self.code[resume:]
         if len(contents) != self.section.size:
             raise self.section.file.damaged(f"relaxable instructions overlap in {self.section.name}")
         relocations: list[Relocation] = [
-            (offset - lost[count_below(starts, offset)], type, index, addend)
+            (self.offset(offset), type, index, addend)
             for offset, type, index, addend in self.relocations
             if keeps_markers or type not in (NONE, RELAX)
         ]

@@ -6,10 +6,10 @@ from ldtool.elf import constants as c
 from ldtool.elf.structs import ELF32, ELF64
 from ldtool.link.got import Got
 from ldtool.link.layout import Layout
-from ldtool.link.objects import DEFINED, ObjectFile, Symbol
+from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
 from ldtool.link.report import Report
-from ldtool.link.sections import InputSection, OutputSection
+from ldtool.link.sections import OutputSection
 from ldtool.link.segments import SegmentPlan
 from ldtool.link.target import Attributes, DynamicFacts
 from ldtool.targets.attribute_inputs import attribute_inputs
@@ -22,6 +22,16 @@ from ldtool.targets.riscv.relocations import relocation_kinds
 
 _MODULE_BIAS = 0x800  # a pointer to a module's thread block is this far in, to use all of a signed offset
 
+_CURES = {
+    "": "move the two closer together; use `call` or `tail` for a far jump",
+    "R_RISCV_HI20": "compile with -mcmodel=medany: the default, medlow, reaches only the lowest 2 GB",
+    "R_RISCV_PCREL_HI20": "move the two within 2 GB of each other, or reach it through a pointer",
+    **dict.fromkeys(
+        ("R_RISCV_GPREL_I", "R_RISCV_GPREL_S", "R_RISCV_RVC_LUI"),
+        "the linker chose this short form itself: link with --no-relax",
+    ),
+}
+
 
 class RiscV:
     machine: int = c.EM_RISCV
@@ -31,10 +41,7 @@ class RiscV:
     mode_mask = 0
     attributes_section = ".riscv.attributes"
     dynamic: DynamicFacts | None = None  # GNU ld has no -pie for bare-metal RISC-V either
-    range_help = (
-        "move the two closer together; use `call` or `tail` for a far jump; on RV64, compile with -mcmodel=medany for "
-        "addresses from 0x80000000 up; if the linker itself chose this short form, link with --no-relax"
-    )
+    range_help = _CURES
     drops_temporary_symbols = True
     stack_is_executable_by_default = False
     warns_of_rwx_segments = True
@@ -51,7 +58,6 @@ class RiscV:
         self.got: Got
         self.kinds = relocation_kinds(self)
         self._files: list[ObjectFile] = []
-        self._gp: Symbol | None = None
         self._relaxation: Relaxation | None = None
         self._thread_data: OutputSection | None = None
 
@@ -83,7 +89,6 @@ class RiscV:
 
     def edit_layout(self, layout: Layout) -> None:
         if self._relaxation:
-            self._gp = layout.symbols.get("__global_pointer$")
             layout.unwind.edit()
             self._relaxation.prepare()
         layout.settle(is_stale=False)
@@ -98,17 +103,10 @@ class RiscV:
     def after_layout(self, layout: Layout) -> None:
         if self._relaxation:
             self._relaxation.finish()
-            for output in layout.present():
-                for section in output.inputs():
-                    if section.relocation_table:
-                        fill_in_distances(section, self.report)
+            fill_in_distances(layout)
 
     def global_pointer(self) -> int:
-        """Its present value, or 0 if the program has none."""
-        return self._gp.vma if self._gp and self._gp.state == DEFINED else 0
-
-    def global_pointer_home(self) -> InputSection | None:
-        return self._gp.section if self._gp else None
+        return self._relaxation.global_pointer() if self._relaxation else 0
 
     def got_headers(self, dynamic_address: int) -> tuple[list[int], list[int]]:
         return [dynamic_address], [-1, 0]

@@ -1,0 +1,1 @@
+"""`make bench`: ldtool side by side with its peers. docs/speed.md has the method and the figures."""

@@ -1,0 +1,9 @@
+#include <iostream>
+#include <sstream>
+
+int main()
+{
+    std::stringstream text;
+    text << 1.5;
+    std::cout << text.str() << std::endl;
+}
