@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
 from ldtool.check_names import screened
 from ldtool.checks import data, memory, processor, vectors
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from ldtool.board.model import Board
     from ldtool.link.driver import Linked
 
+_Program = TypeVar("_Program", bound=Program)
+_MOST = 3  # findings from one check: a script that misses `.data.*` misses hundreds of sections
 # In the order in which a boot would meet the mistakes.
 _CHECKS = (
     processor.board_core,
@@ -48,7 +51,7 @@ def check(
         raise LdtoolError(f"{elf.name} is for {kind}, and ldtool checks only ARM and RISC-V programs")
     if elf.header.type == c.ET_REL:
         raise LdtoolError(f"{elf.name} is an object, which has no addresses yet", help="check the linked program")
-    return screened(_findings(Program(elf, _board(board)))[0], silenced, strict)
+    return screened(_findings(Program(elf, _board(board)), _CHECKS), silenced, strict)
 
 
 def check_link(linked: Linked) -> list[Finding]:
@@ -60,10 +63,7 @@ def check_link(linked: Linked) -> list[Finding]:
     if options.relocatable or "all" in options.silenced:
         return screened([], options.silenced)
     program = LinkedProgram(linked, _board(options.board))
-    findings, start = _findings(program)
-    for link_check in inputs.CHECKS if start else ():
-        findings += link_check(program, start) if start else ()
-    return screened(findings, options.silenced, options.strict)
+    return screened(_findings(program, (*_CHECKS, *inputs.CHECKS)), options.silenced, options.strict)
 
 
 def _board(name: str | None) -> Board | None:
@@ -74,9 +74,9 @@ def _board(name: str | None) -> Board | None:
     return read_board(name)
 
 
-def _findings(program: Program) -> tuple[list[Finding], StartUp | None]:
+def _findings(program: _Program, checks: Sequence[Callable[[_Program, StartUp], Iterator[Finding]]]) -> list[Finding]:
     """A position-independent program has no addresses to check until it has moved itself."""
     if program.elf.header.type != c.ET_EXEC or program.elf.find_type(c.SHT_DYNAMIC):
-        return [], None
+        return []
     start = StartUp(program)
-    return [finding for one_check in _CHECKS for finding in one_check(program, start)], start
+    return [finding for one_check in checks for finding in islice(one_check(program, start), _MOST)]

@@ -11,7 +11,8 @@ from ldtool.diagnostics import Finding
 from ldtool.elf import constants as c
 
 _WITHOUT_UNALIGNED_ACCESS = (1, 2, 3, 4, 5, 11, 12, 16)  # Arm v4 to v5TEJ, v6-M and v8-M.baseline
-_RUN_TIME_HOOKS = ("frame_dummy", "register_fini")  # the toolchain's own constructors, which firmware can do without
+# The toolchain's own constructors, which firmware can do without.
+_RUN_TIME_HOOKS = ("frame_dummy", "register_fini", "__stack_chk_init", "_GLOBAL__sub_I_eh_", "_GLOBAL__sub_I__ZN9__gnu")
 _PIECES_EXAMINED = 8
 _SENTINELS = 16  # bytes that a script may put around a list
 
@@ -44,7 +45,7 @@ def loops(program: Program, start: StartUp) -> Iterator[Finding]:
                 "range-misaligned",
                 f"the {'load' if copied else 'run'} address of {area.name}, {program.bound(address, area)}, "
                 f"is not a multiple of {min(width, 4)}",
-                f"{program.code_place(pc)} reaches it {width} bytes at a time, which needs alignment on this core",
+                f"{program.code_place(pc)} reaches it {width} bytes at a time, which this core may refuse",
                 span=program.span_of(area),
                 help="end the section that is stored before it with `. = ALIGN(4);`"
                 if copied
@@ -213,7 +214,7 @@ def clears(program: Program, start: StartUp) -> Iterator[Finding]:
         if _is_left_dirty(program, start, loops, (first, end, area)):
             bounds = [mark for mark in _bounds(program, area) if mark.address <= first]
             name = program.section_name(first)
-            is_short = bool(loops) or len(bounds) > 1
+            is_short = bool(loops) or len(bounds) > 1 or program.is_orphan(area)
             yield warning(
                 "bss-not-zeroed",
                 f"{name} lies outside the range that start-up clears"
@@ -221,7 +222,7 @@ def clears(program: Program, start: StartUp) -> Iterator[Finding]:
                 else f"start-up never clears {area.name}",
                 program.occupants(first, end),
                 start.describe(loops[0], "clears only") if loops else "",
-                f"it comes after {' and '.join(mark.name for mark in bounds)}" if is_short and not loops else "",
+                f"it comes after {' and '.join(mark.name for mark in bounds)}" if bounds and not loops else "",
                 start.early_use(first, end),
                 span=program.span_of(area) or next((mark.span for mark in bounds), None),
                 help="put `*(.bss .bss.* .sbss .sbss.* COMMON)` between the two ends of the range"
@@ -253,12 +254,14 @@ def _is_left_dirty(program: Program, start: StartUp, loops: list[Write], piece: 
         return False
     if loops:
         return not (program.uses_bound(area.vma) and program.uses_bound(area.end)) or program.knows_inputs
-    if any(program.uses_bound(other.end) for other in program.areas if not other.data and other.end >= end):
+    if any(program.uses_bound(other.end) for _, _, other in start.zeroed if other.end >= end):
         return False
     if program.uses_bound(area.vma) and any(other.vma < area.vma for _, _, other in start.zeroed):
         return False
     has_copied = any(other.needs_copy and not start.uncopied(other) for other in program.stored)
-    is_unclaimed = not bounds and has_copied and any(mark.home == area.name for mark in program.marks)
+    is_unclaimed = (
+        not bounds and has_copied and (program.is_orphan(area) or any(m.home == area.name for m in program.marks))
+    )
     return program.knows_inputs and (len(bounds) > 1 or is_read or is_unclaimed)
 
 
@@ -287,8 +290,9 @@ def constructors(program: Program, start: StartUp) -> Iterator[Finding]:
         size = program.word_size
         offsets = range(first - area.vma, end - area.vma, size)
         words = [int.from_bytes(area.data[offset : offset + size], "little") for offset in offsets]
-        names = [program.name_at(word & -2) for word in words if program.code_at(word & -2) and word]
-        if names := [name for name in names if name not in _RUN_TIME_HOOKS]:
+        places = [(word & -2, program.index.at(word & -2)) for word in words if word and program.code_at(word & -2)]
+        names = [program.name_at(at) for at, place in places if program.knows_inputs or (place and not place.offset)]
+        if names := [name for name in names if not name.startswith(_RUN_TIME_HOOKS)]:
             yield warning(
                 "constructors-not-run",
                 f"start-up never calls the constructors in {program.section_name(first)}",

@@ -126,6 +126,8 @@ def _is_slip(one: str, other: str) -> bool:
         return False
     short, long = sorted((one, other), key=len)
     at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
+    if not at:
+        return False  # SPI and QSPI, ADC and DAC
     if len(short) < len(long):
         return long[at].isalpha() and short[at:] == long[at + 1 :]
     return short[at : at + 2].isalpha() and short[at:] == long[at : at + 2][::-1] + long[at + 2 :]

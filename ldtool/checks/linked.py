@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ldtool.checks.program import (
     ALIAS_STEP,
+    BANK_STEP,
     CONSTRUCTOR_SECTIONS,
     Area,
     Mark,
@@ -25,7 +26,7 @@ from ldtool.elf.file import ElfFile
 from ldtool.link.driver import Linked
 from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile, Symbol
 from ldtool.link.sections import ALLOCATED, ARRAY_TYPES, CODE, DATA, READ_ONLY, InputSection
-from ldtool.link.statements import Assign, Datum, Rule
+from ldtool.link.statements import Assign, Datum, Region, Rule
 
 if TYPE_CHECKING:
     from ldtool.board.model import Board
@@ -60,17 +61,19 @@ class LinkedProgram(Program):
         statements += [inner for output in self.plan.outputs() if output.is_removed for inner in output.body]
         self.assignments = [statement.script for statement in statements if isinstance(statement, Assign)]
         self._table_values = {statement.value for statement in statements if isinstance(statement, Datum)}
-        for region in self.plan.memory():
-            if region.script and region.length:
-                is_rom = bool(
-                    region.refused_traits & DATA or (region.wanted_traits and not region.wanted_traits & DATA)
-                )
-                holds_ram = any(o.region is region and o.name in (".bss", ".stack") and o.size for o in outputs)
-                holds_ram |= any(
-                    a.needs_copy and a.is_writable and 0 <= a.vma - region.origin < region.length for a in self.areas
-                )
-                end = region.origin + region.length
-                self.regions.append(Memory(region.name, region.origin, end, is_rom and not holds_ram, region.span))
+        self.regions = [self._memory(region) for region in self.plan.memory() if region.script and region.length]
+
+    def _memory(self, region: Region) -> Memory:
+        """Attributes only steer orphans, so they can be careless: what holds variables is RAM whatever they say."""
+        start, end = region.origin, region.origin + region.length
+        wanted = region.wanted_traits
+        is_rom = region.refused_traits & DATA or (wanted & (READ_ONLY | CODE) and not wanted & (DATA | ALLOCATED))
+        holds_variables = any(
+            start <= area.vma < end
+            for area in self.areas
+            if area.name in (".bss", ".stack") or (area.needs_copy and area.is_writable)
+        )
+        return Memory(region.name, start, end, bool(is_rom) and not holds_variables, region.span)
 
     @cached_property
     def attributes(self) -> dict[int, Value]:
@@ -154,6 +157,9 @@ class LinkedProgram(Program):
         section = self.section_at(vma)
         return (section.name, str(section.file)) if section else None
 
+    def is_orphan(self, area: Area) -> bool:
+        return area in self.outputs and self.outputs[area].is_orphan
+
     def is_plain_function(self, vma: int, name: str) -> bool:
         section = self.section_at(vma)
         names = (".text", ".text.startup", f".text.{name}", f".text.startup.{name}")
@@ -233,6 +239,8 @@ class LinkedProgram(Program):
             return False
         if words[4] is self.layout.symbols.get(self.plan.entry or ""):
             return True
+        if self.plan.entry and self.first_stored and self.first_stored.lma % BANK_STEP:
+            return False  # a module with an entry of its own, that was linked with a whole program's start-up file
         is_stack = 0 in words and (words[0].is_from_script or words[0].section is ABSOLUTE_SECTION)
         return is_stack and all(offset in words and words[offset].type == c.STT_FUNC for offset in (4, 8, 12))
 

@@ -66,7 +66,7 @@ def _why_not_ram(program: Program, top: int) -> str:
     memory = holder(program.banks or program.regions, below)
     if memory:
         return f"which is in read-only {memory}" if memory.is_rom and program.runs_from_rom else ""
-    if program.banks:
+    if program.banks and program.boot_area and program.boot_area.vma == program.boot_area.lma:  # else an MMU maps it
         rams = ", ".join(str(bank) for bank in program.banks if not bank.is_rom)
         return f"where the board has no memory: its RAM is {rams}"
     above = holder(program.regions, top)
@@ -76,10 +76,11 @@ def _why_not_ram(program: Program, top: int) -> str:
 
 
 def placement(program: Program, start: StartUp) -> Iterator[Finding]:
+    zeroed = {area for _, _, area in start.zeroed}  # other space may only name a device's registers
     for area in program.areas:
         if area.data and (overflow := _overflow(program, area)):
             yield overflow
-        elif program.banks and (outside := _outside_board(program, area)):
+        elif program.banks and (area.data or area in zeroed) and (outside := _outside_board(program, area)):
             yield outside
         elif area.data and area.lma == area.vma and _is_lost_at_power_on(program, start, area):
             is_blank = not any(area.data)
@@ -97,7 +98,7 @@ def placement(program: Program, start: StartUp) -> Iterator[Finding]:
 
 def _overflow(program: Program, area: Area) -> Finding | None:
     end = area.lma + area.size
-    for memories in (program.banks, program.regions):
+    for memories in ([] if program.board and program.board.bootstrap else program.banks, program.regions):
         memory = holder(memories, area.lma)
         if not memory and area.needs_copy and any(other.lma + other.size == area.lma for other in program.stored):
             memory = holder(memories, area.lma - 1)

@@ -10,6 +10,7 @@ from ldtool.diagnostics import Finding
 from ldtool.elf import constants as c
 from ldtool.elf.attributes import Value
 
+_CORTEX_M_CODE_END = 0x20000000  # external flash lies above it
 _CPACR, _MSTATUS, _GP = 0xE000ED88, 0x300, 3
 _THUMB2, _DSP, _V8 = "Armv7-M's Thumb-2 instructions", "Armv7E-M's DSP instructions", "Armv8-M's instructions"
 _V5, _V6, _V7 = "Armv5's instructions", "Armv6's instructions", "Armv7's instructions"
@@ -78,7 +79,7 @@ def float_unit(program: Program, start: StartUp) -> Iterator[Finding]:
     if not trace.first_float or not first or first.lma % BANK_STEP or not program.runs_from_rom:
         return
     step, pc = trace.first_float
-    if start.table and start.table.lma == first.lma:
+    if start.table and start.table.lma == first.lma < _CORTEX_M_CODE_END:
         is_on = any(write.start >> 2 == _CPACR >> 2 and write.step < step for write in trace.writes)
         register, hint = "CPACR", f"set bits 20 to 23 of CPACR ({_CPACR:#x}) first thing after reset"
     else:

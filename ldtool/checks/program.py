@@ -25,6 +25,7 @@ NEARBY = 1 << 20  # addresses further apart than this are taken to be in differe
 ALIAS_STEP = 1 << 16  # a memory's aliases, and an MMU's views of it, are a multiple of this apart
 BANK_STEP = 1 << 24  # a memory that a core boots from starts at a multiple of this
 CONSTRUCTOR_SECTIONS = (".init_array", ".preinit_array")
+_FOR_A_LOADER = (".resource_table", ".tohost")  # Linux's remoteproc and RISC-V simulators look for these
 _VMA, _LMA = attrgetter("vma"), attrgetter("lma")
 
 
@@ -173,6 +174,8 @@ class Program:
     def runs_from_rom(self) -> bool:
         """If not, a debugger or loader may put every section in place, clear the rest and start at the entry point."""
         bank = self.boot_area and holder(self.banks, self.boot_area.lma)
+        if any(area.name in _FOR_A_LOADER for area in self.areas):
+            return False
         return bank.is_rom if bank else self.stores_data_apart()
 
     def stores_data_apart(self) -> bool:
@@ -222,6 +225,9 @@ class Program:
 
     def traces_that_use(self, area: Area, start_up: Machine) -> Iterator[Machine]:
         yield start_up
+
+    def is_orphan(self, area: Area) -> bool:
+        return False
 
     def is_plain_function(self, vma: int, name: str) -> bool:
         """Whether it is known that a compiler made it, and that nobody chose its section."""

@@ -56,8 +56,12 @@ class StartUp:
     def _gather(self) -> None:
         writes = self.trace.writes
         self.copies = _joined((write.source - write.start, write) for write in writes if write.source is not None)
-        self.clears = _joined((0, write) for write in writes if write.value == 0)
+        self.clears = _joined((0, write) for write in writes if write.value == 0 and not self._is_copied(write))
         self.uncleared = [(*gap, area) for start, end, area in self.zeroed for gap in _outside(start, end, self.clears)]
+
+    def _is_copied(self, write: Write) -> bool:
+        area = None if write.source is None else self.program.stored_at(write.source)
+        return area is not None and area.needs_copy
 
     def _has_questions(self) -> bool:
         if any(self.uncopied(area) for area in self.program.stored if area.needs_copy):

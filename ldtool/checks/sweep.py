@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ldtool.checks.program import Program
+from ldtool.checks.program import Area, Program
 from ldtool.checks.trace.arm_common import sign_extended
 
 GLOBAL_POINTER = "__global_pointer$"  # the psABI's name
@@ -20,7 +20,7 @@ def _arm(program: Program) -> Iterator[int]:
     low = [0] * 16
     for area in program.code:
         halves = memoryview(area.data)[: area.size & -2].cast("H")
-        literals = [0] * 8
+        literals = [0] * 16
         for index, (h, g) in enumerate(pairwise(halves)):
             if h & 0xFB70 == 0xF240:
                 register, half, is_top = (
@@ -31,17 +31,27 @@ def _arm(program: Program) -> Iterator[int]:
             elif g & 0xFFB0 == 0xE300:
                 register, half, is_top = h >> 12, (g & 15) << 12 | h & 0xFFF, g & 0x40
             else:
+                pc = area.vma + 2 * index
                 if h >> 11 == 9:
-                    offset = (area.vma + 2 * index + 4 & -4) + 4 * (h & 255) - area.vma
-                    literals[h >> 8 & 7] = int.from_bytes(area.data[offset : offset + 4], "little")
-                elif h & 0xFFF8 == 0x4478:
-                    yield literals[h & 7] + area.vma + 2 * index + 4
+                    literals[h >> 8 & 7] = _word(area, (pc + 4 & -4) + 4 * (h & 255))
+                elif h == 0xF8DF:
+                    literals[g >> 12] = _word(area, (pc + 4 & -4) + (g & 0xFFF))
+                elif g == 0xE59F:
+                    literals[h >> 12] = _word(area, pc + 8 + (h & 0xFFF))
+                elif h & 0xFF78 == 0x4478:
+                    yield literals[h & 7 | h >> 4 & 8] + pc + 4
+                elif g == 0xE08F:
+                    yield literals[h & 15] + pc + 8
                 continue
             if is_top:
                 yield half << 16 | low[register]
             else:
                 low[register] = half
                 yield half
+
+
+def _word(area: Area, vma: int) -> int:
+    return int.from_bytes(area.data[vma - area.vma : vma - area.vma + 4], "little")
 
 
 def instructions(data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:

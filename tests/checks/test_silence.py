@@ -44,6 +44,8 @@ _BYTES = {
 _HEADER = ".header : { LONG(0x96f3b83d) LONG(_sidata) . = %d; } > FLASH @@"
 _WAIT = "while (!(REG(0x40000000) & 1)) {} if (REG(0x40000004)) REG(0x40000008) = 1; @@"
 _CONSTRUCTOR = "static volatile int ready; __attribute__((constructor)) void setup(void) { ready = 1; }" + MAIN
+_RUN_CONSTRUCTORS = """extern __attribute__((visibility("hidden"))) void (*_first[])(void), (*_last[])(void);
+  (*(void (**)(void))0x1FFF0000)(); for (void (**at)(void) = _first; at < _last; at++) (*at)(); @@"""
 _PICOLIBC = "/usr/lib/picolibc/riscv64-unknown-elf/lib/rv32imac/ilp32/libc.a"
 
 STYLES = {
@@ -215,6 +217,26 @@ STYLES = {
     "no-relaxation-and-no-gp": variant(cpu="rv32", start={"la gp, __global_pointer$": ""}, ldflags=["--no-relax"]),
     "gp-by-another-name": variant(
         cpu="rv32", start={"la gp, __global_pointer$": "la gp, _gp"}, script={STACK: "@@ _gp = __global_pointer$;"}
+    ),
+    "loaded-by-remoteproc": variant(
+        main='IN(".resource_table") int resources[4] = {1};' + MAIN,
+        script={STACK: "@@ .resource_table : { KEEP(*(.resource_table)) } > RAM AT> RAM"},
+    ),
+    "careless-attributes": variant(script={"RAM (rwx)": "RAM (rx)"}),
+    "handler-of-another-device": variant(main="void QSysTick_Handler(void) {}" + MAIN),
+    "module-with-its-own-entry": variant(
+        script={
+            "KEEP(*(.vectors))": "",
+            "ENTRY(Reset_Handler)": "ENTRY(main)",
+            "ORIGIN = 0x00000000": "ORIGIN = 0x8000",
+        }
+    ),
+    "pc-relative-constructors": variant(
+        cpu="arm926",
+        main=_CONSTRUCTOR,
+        flags="-O1 -fPIE",
+        start={CALL_MAIN: _RUN_CONSTRUCTORS},
+        script={".data :": ".init_array : { _first = .; KEEP(*(.init_array)) _last = .; } > FLASH @@"},
     ),
     "stripped": variant(ldflags=["-s", "--gc-sections"]),
     **{

@@ -108,6 +108,11 @@ FURTHER = {
         main="volatile int flag, big[9]; int main(void) { CHECK(!flag && !big[8]); return 0; }",
         script={"*(.sbss .sbss.*)": "<<@@|>>"},
     ),
+    "bss-all-orphans": variant(
+        "bss-not-zeroed idle|busy",
+        main="volatile int idle[9], busy[9], on = 1; int main(void) { return REG(1024) & on ? *idle : *busy; }",
+        script={"*(.bss .bss.*)": "*(.bss <<.bss.*|>>)"},
+    ),
     "bss-never-zeroed-arm9": variant("bss-not-zeroed .bss", "arm926", start={CLEAR: "<<@@|>>"}),
     "bss-end-unaligned": variant(
         "range-misaligned _ebss",
@@ -239,7 +244,7 @@ FURTHER = {
         file_cflags={"uart.cpp": ["-fno-exceptions"]},
     ),
     "undefined-overload": variant(
-        "parameters uart.o",
+        "uart::set(long) uart::set(int) uart.o",
         main="int start(void); int main(void) { return start(); }",
         files={
             "uart.cpp": "namespace uart { void set(int) {} }",

@@ -31,7 +31,7 @@ def _set(m: Machine, rd: int, value: Number) -> None:
 
 
 def _operate(m: Machine, op: int, rd: int, rs: int, b: Number, is_word: bool = False) -> None:
-    a, result = m.r[rs], None
+    a, source, result = m.r[rs], m.sources[rs], None
     if a is not None and b is not None:
         bits = 32 if is_word else m.mask.bit_length()
         if op in (_ADD, _SUB):
@@ -46,6 +46,8 @@ def _operate(m: Machine, op: int, rd: int, rs: int, b: Number, is_word: bool = F
         if is_word and result is not None:
             result = _signed(result & 0xFFFFFFFF, 32)
     _set(m, rd, result)
+    if (op, b) in ((_ADD, 0), (_AND, 255)):  # an extension leaves the bytes that were loaded
+        m.sources[rd] = source
 
 
 def _add_constant(m: Machine, rd: int, rs: int, constant: int) -> None:

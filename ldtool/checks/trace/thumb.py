@@ -86,9 +86,10 @@ def _miscellaneous(m: Machine, h: int) -> None:
         if m.test(EQUAL, m.r[h & 7], 0, code > 7) != (code > 7):
             m.jump(m.pc + 2 + (h >> 2 & 62 | h >> 3 & 64))
     elif code == 2:
-        bits, value = 8 if h & 0x40 else 16, m.r[h >> 3 & 7]
+        bits, value, source = 8 if h & 0x40 else 16, m.r[h >> 3 & 7], m.sources[h >> 3 & 7]
         value = value and value & (1 << bits) - 1
         m.set(h & 7, value if h & 0x80 or value is None else sign_extended(value, bits))
+        m.sources[h & 7] = source
     elif code & 6 == 4:
         is_pop = code > 7
         a.transfer_list(m, is_pop, SP, h & 255 | (code & 1) << (PC if is_pop else LR), is_pop, not is_pop, True)
