@@ -1,4 +1,4 @@
-/* AA. The comparison is in B, so each one evicts this loop: see the load counts that `make run` prints. */
+/* AA. The comparison is in B, so each one evicts this loop. That works, but thrashes. */
 #include "modules.h"
 
 void sort(uint32_t *samples, int (*is_before)(uint32_t, uint32_t))

@@ -127,7 +127,9 @@ class Placing:
             )
             output.script = output.script._replace(segments=(output.name,))
         self.plan.statements += outputs
-        self.plan.sections += outputs
+        headers = self.plan.sections
+        slot = max((at + 1 for at, other in enumerate(headers) if other.traits & ALLOCATED), default=0)
+        headers[slot:slot] = outputs
 
     def check(self, layout: Layout) -> None:
         ours = set(self.outputs.values())

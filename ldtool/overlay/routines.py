@@ -42,7 +42,7 @@ class Routine:
     @property
     def is_fragment(self) -> bool:
         """Whether it runs in the frame of a function that the compiler split it from."""
-        return ".cold" in self.name
+        return ".cold" in self.name or self.name.startswith("OUTLINED_FUNCTION_")
 
     @property
     def switches_stacks(self) -> bool:

@@ -196,13 +196,14 @@ def test_aliases_and_addresses_in_the_script(firmware):
 def test_with_a_board_and_with_a_bank_file(firmware):
     folder = firmware.folder
     start = """extern struct { int *from, *to, words; } __copy_table_start__[], __copy_table_end__[];
-        extern struct { int *to, words; } __zero_table_start__[];
+        extern struct { int *to, words; } __zero_table_start__[], __zero_table_end__[];
         extern char __StackTop[]; int a(int);
         int root(int x) { return x + 1; }
         void Reset_Handler(void) {
             for (typeof(&*__copy_table_start__) row = __copy_table_start__; row < __copy_table_end__; row++)
                 for (int at = 0; at < row->words; at++) ((volatile int *)row->to)[at] = row->from[at];
-            for (int at = 0; at < __zero_table_start__->words; at++) ((volatile int *)__zero_table_start__->to)[at] = 0;
+            for (typeof(&*__zero_table_start__) row = __zero_table_start__; row < __zero_table_end__; row++)
+                for (int at = 0; at < row->words; at++) ((volatile int *)row->to)[at] = 0;
             int block[] = {0x20026, a(1) & 255};
             __asm__ volatile("mov r1, %0; movs r0, #0x20; bkpt 0xab" : : "r"(block) : "r0", "r1", "memory");
         }

@@ -119,6 +119,12 @@ FUNCTION = ASSEMBLY + ".type b, %function\nb: "
     ("b", "reason"),
     [
         (ASSEMBLY + "b: adds r0, r0; bx lr", "a (a.o) enters b, which is not marked as a function"),
+        (
+            FUNCTION + 'push {lr}; b.w OUTLINED_FUNCTION_0; .section .text_shared, "ax"; '
+            ".type OUTLINED_FUNCTION_0, %function; OUTLINED_FUNCTION_0: b.w b.cold; "
+            ".text; .type b.cold, %function; b.cold: adds r0, r0; pop {pc}",
+            "OUTLINED_FUNCTION_0 (b.o) enters b.cold, not by an ordinary call",
+        ),
         (FUNCTION + "ldr r1, =1f; adds r0, r0; bx lr; 1: .word 0", "b.o:(.text) may keep a pointer into it"),
         (FUNCTION + "adds r0, r0; bx lr; .type table, %object; table: .word 0", "it holds data"),
         (
