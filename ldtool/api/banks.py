@@ -6,12 +6,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ldtool.banks.boards import banks_of, board_layout, board_settings
 from ldtool.banks.linking import GeneratedLayout
 from ldtool.banks.reader import read_bank_file
 from ldtool.banks.settings import apply_removal, refuse_misplaced_options, settings_of, single_segment
-from ldtool.board.model import Board
 from ldtool.diagnostics import LdtoolError
 from ldtool.link import driver
 from ldtool.link.arguments import parse_arguments
@@ -22,6 +22,9 @@ from ldtool.link.report import Report
 from ldtool.script import syntax
 from ldtool.script.reader import parse_script
 from ldtool.targets.choice import choose_target
+
+if TYPE_CHECKING:
+    from ldtool.board.model import Board
 
 
 def configure(options: LinkOptions) -> list[Extension]:
@@ -36,11 +39,15 @@ def configure(options: LinkOptions) -> list[Extension]:
     if board and has_script:
         from ldtool.banks.board_memory import memory_for
 
+        if insert := next((s for s in scripts[-1].statements if isinstance(s, syntax.Insert)), None):
+            hint = "print it with `ldtool script --board`, and add the section there"
+            raise LdtoolError("INSERT cannot add to a board's layout", span=insert.span, help=hint)
         memory = parse_script(memory_for(board, scripts), f"board {board.name}")._replace(paths=board_files)
         if options.default_script and len(scripts) == 1:
             options.inputs.append(options.default_script)  # any other script would displace it
         options.inputs.insert(0, memory)
         return []
+    options.entry = options.entry or next((s.symbol for s in statements[::-1] if isinstance(s, syntax.Entry)), None)
     layout = _layout(options, board)
     opening = layout.opening()
     options.inputs.insert(0, opening._replace(paths=opening.paths + board_files))

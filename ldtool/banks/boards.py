@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ldtool.banks import conventions as names
 from ldtool.banks.globs import literal
 from ldtool.banks.image_start import first_lines, section_among, start_sections
 from ldtool.banks.model import Bank, BankFile, Output, Segment, Settings
 from ldtool.banks.settings import DEFAULT_SIZE
-from ldtool.board.model import Board
 from ldtool.diagnostics import LdtoolError
 from ldtool.link.reading import Reader
+
+if TYPE_CHECKING:
+    from ldtool.board.model import Board
 
 _CORTEX_M_ENTRIES = ("Reset_Handler", "reset_handler", "ResetISR", "_start", "start")
 _OTHER_ENTRIES = ("_start", "start", "Reset_Handler", "reset_handler", "_enter", "_reset")

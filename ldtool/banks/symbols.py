@@ -17,11 +17,12 @@ def always_defined(name: str, value: str) -> str:
 
 def entry_lines(settings: Settings, survey: Survey | None) -> list[str]:
     lines = [f"EXTERN({' '.join(settings.needed)})"] if settings.needed else []
-    if survey or len(settings.entries) == 1:
-        entry = survey.entry if survey else settings.entries[0]
-        return lines + ([f"ENTRY({quoted(entry)})"] if entry else [])
-    choices = "".join(f"DEFINED({name}) ? {name} : " for name in settings.entries)
-    return [*lines, f"HIDDEN(__entry_point = {choices}ADDR(.text));", "ENTRY(__entry_point)"]
+    entry = settings.entries[0]
+    if len(settings.entries) > 1:  # with a survey too, so that both kinds of script give one symbol table
+        choices = "".join(f"DEFINED({name}) ? {name} : " for name in settings.entries)
+        lines.append(f"HIDDEN(__entry_point = {choices}ADDR(.text));")
+        entry = "__entry_point"
+    return [*lines, f"ENTRY({quoted((survey and survey.entry) or entry)})"]
 
 
 def _end(section: str) -> str:

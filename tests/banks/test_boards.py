@@ -117,3 +117,10 @@ def test_reset_jumps_to_an_entry_point_that_follows_another_function(tmp_path, b
     ldtool("link", "a.o", "--board", board, "-o", "a.elf", cwd=tmp_path)
     ldtool("objcopy", "-O", "binary", "a.elf", "a.bin", cwd=tmp_path)
     assert "up" in ldtool("boot", board, "a.bin", "--expect", "up", "--timeout", "10", cwd=tmp_path).stdout
+
+
+def test_a_script_without_a_layout_adds_to_the_boards(tmp_path):
+    program = with_script(tmp_path, "ENTRY(later) later = _start + 2; uart = 0x40001000;")
+    assert (program.entry, program.symbols["uart"]) == (0x08000002, 0x40001000)
+    with pytest.raises(LdtoolError, match="INSERT cannot add"):
+        with_script(tmp_path, "SECTIONS { .x : { *(.x) } } INSERT AFTER .text")

@@ -20,7 +20,7 @@ def assert_same(folder, prefix, layout, inputs, sees_inputs):
     text = script([*layout, *(inputs if sees_inputs else [])])
     (folder / "gnu.lds").write_text(text)
     advised = text.partition("Link with ")[2].partition(" for the same")[0].split()
-    run(prefix + "ld", "-T", folder / "gnu.lds", *advised, *inputs, "-o", theirs)
+    run(prefix + "ld", "-T", folder / "gnu.lds", *inputs, *advised, "-o", theirs)
     assert compare(prefix, ours, theirs) == []
 
 
@@ -56,16 +56,16 @@ def test_random_bank_files(tmp_path, seed):
     used = [f"l{n}" for n, name in enumerate(present) if rng.random() < 0.8 and "T" not in FLAGS[name]]
     words = ", ".join([*used, TABLE_SYMBOLS, "_sidata, _sdata, _edata, _sbss, _ebss, end, __tls_base, __tdata_source"])
     prefix, flags = rng.choice([(ARM, []), (RISCV, ["-march=rv64i"] if sees_inputs else ["-march=rv32i"])])
-    start = rng.choice(["start", "go"])
+    start = rng.choice(["start", "_start"])
     emulation = ["-m", "elf32lriscv"] * (flags == ["-march=rv32i"])
     source = assemble(tmp_path, entry(words, start, True), *parts, prefix=prefix, flags=["-g", *flags])
     layout = [
         "-c",
         tmp_path / "a.cfg",
-        f"-d{rng.randint(0, 4 if sees_inputs else 1)}",
+        f"-d{rng.randint(0, 4)}",
         *rng.choice([[], ["-heap=100", "-heap2=8"]]),
     ]
-    assert_same(tmp_path, prefix, [*layout, f"-start={start}"], [source, *emulation], sees_inputs)
+    assert_same(tmp_path, prefix, layout, [source, *emulation], sees_inputs)
 
 
 @pytest.mark.parametrize("labels", ["Reset_Handler", "Reset_Handler _start", "_start start"])
@@ -83,7 +83,7 @@ def test_a_script_written_without_the_objects_places_orphans_alike_or_refuses(tm
     arguments = (
         tmp_path,
         ARM,
-        ["-c", tmp_path / "a.cfg", "-d0", "-start=_start"],
+        ["-c", tmp_path / "a.cfg", "-d0"],
         [assemble(tmp_path, *parts, part(".pool", "aw0"))],
     )
     assert_same(*arguments, sees_inputs=True)
@@ -165,7 +165,7 @@ BANKS_SAY, CPP_SAYS, C_SAYS = "in_ccm is at 0x21000000\n", "thrown 12 3 7 0\nbye
 PROGRAMS = {
     "two banks, bank file": (TWO_BANKS, "board.yaml", "-c board.cfg", MPS2, BANKS_SAY),
     "two banks, board": (TWO_BANKS, "board.yaml", "", MPS2, BANKS_SAY),
-    "C++, bank file": (NEWLIB_CPP, "board.yaml", "-c board.cfg -start=Reset_Handler -heap=16K", MPS2, CPP_SAYS),
+    "C++, bank file": (NEWLIB_CPP, "board.yaml", "-c board.cfg", MPS2, CPP_SAYS),
     "C++, board": (NEWLIB_CPP, "board.yaml", "", MPS2, CPP_SAYS),
     "C++, classic ARM": ("--specs=rdimon.specs main.cpp -lstdc++", "versatilepb", "", VERSATILE, CPP_SAYS),
     "newlib's start-up": (f"{M3} --specs=rdimon.specs main.c", "mps2-an385", "", MPS2, C_SAYS),
@@ -220,7 +220,7 @@ def test_real_programs(tmp_path, monkeypatch, name):
     layout = layout.split() or ["--board", board]
     assert link([*inputs, *layout], write=False).findings == []
     assert_same(tmp_path, prefix, layout, inputs, sees_inputs=True)
-    if "C++" not in name and "newlib" not in name:  # those have a section, or an entry point, that only the inputs show
+    if "newlib_start.c" in command or "rdimon" not in command:  # or only the inputs show what must come first
         assert_same(tmp_path, prefix, layout, inputs, sees_inputs=False)
     assert_runs(tmp_path, board, machine, said)
 
