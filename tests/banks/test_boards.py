@@ -120,7 +120,7 @@ def test_reset_jumps_to_an_entry_point_that_follows_another_function(tmp_path, b
 
 
 def test_a_script_without_a_layout_adds_to_the_boards(tmp_path):
-    program = with_script(tmp_path, "ENTRY(later) later = _start + 2; uart = 0x40001000;")
-    assert (program.entry, program.symbols["uart"]) == (0x08000002, 0x40001000)
+    program = with_script(tmp_path, "ENTRY(in_rom) in_rom = 0x1FFF0004;")
+    assert (program.entry, program[".stack"].end) == (0x1FFF0004, 0x20020000)
     with pytest.raises(LdtoolError, match="INSERT cannot add"):
         with_script(tmp_path, "SECTIONS { .x : { *(.x) } } INSERT AFTER .text")
