@@ -23,7 +23,7 @@ _NEAR_THE_TOP = 256
 
 def initialisers(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
     """Code and constants in a NOLOAD section are a way to name what is in a ROM, so only variables count."""
-    for output in (output for output in program.outputs.values() if output.script.type == "NOLOAD"):
+    for output in (output for output in program.scripted if output.script.type == "NOLOAD"):
         region = holder(program.regions, output.vma)
         for section in output.inputs() if (region and not region.is_rom) or not program.regions else ():
             if section.type == c.SHT_NOBITS or section.traits & (READ_ONLY | CODE):
@@ -49,7 +49,7 @@ def initialisers(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
 def collected_constructors(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
     rules = [
         (output, rule.script)
-        for output in program.plan.outputs()
+        for output in program.scripted
         for rule in output.body
         if isinstance(rule, Rule) and rule.script and any("init_array" in p.glob for p in rule.script.sections)
     ]
@@ -201,11 +201,12 @@ def mixed_cores(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
 def overlapping_regions(program: LinkedProgram, start: StartUp) -> Iterator[Finding]:
     """Regions often overlap on purpose, so it takes one's stack on top of the other's variables."""
     top = start.trace.stack_top
-    for area, output in program.outputs.items() if top else ():
-        inner = next(
-            (region for region in program.regions if output.region and region.name == output.region.name), None
-        )
-        if not top or not inner or not area.is_writable or not (area.vma < top and top - _NEAR_THE_TOP < area.end):
+    if not top:
+        return
+    for area in (area for area in program.areas if area.vma < top < area.end + _NEAR_THE_TOP and area.is_writable):
+        output = program.outputs[area]
+        inner = next((one for one in program.regions if output.region and one.name == output.region.name), None)
+        if not inner:
             continue
         names = {
             name

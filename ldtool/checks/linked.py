@@ -54,11 +54,10 @@ class LinkedProgram(Program):
         super().__init__(ElfFile("the output", memoryview(linked.image)), board)
         self.linked, self.layout, self.plan = linked, linked.layout, linked.layout.plan
         self.files = [file for file in self.layout.files if file.elf]
-        outputs = [output for output in self.layout.present() if output.traits & ALLOCATED]
-        by_place = {(output.name, output.vma): output for output in outputs if output.size}
-        self.outputs = {area: by_place[key] for area in self.areas if (key := (area.name, area.vma)) in by_place}
-        statements = [*self.plan.statements, *(inner for output in outputs for inner in output.body)]
-        statements += [inner for output in self.plan.outputs() if output.is_removed for inner in output.body]
+        by_number = {output.number: output for output in self.layout.present()}
+        self.outputs = {area: by_number[area.number] for area in self.areas}
+        self.scripted = [output for output in self.plan.outputs() if not output.is_orphan and output.is_enabled]
+        statements = [*self.plan.statements, *(inner for output in self.scripted for inner in output.body)]
         self.assignments = [statement.script for statement in statements if isinstance(statement, Assign)]
         self._table_values = {statement.value for statement in statements if isinstance(statement, Datum)}
         self.regions = [self._memory(region) for region in self.plan.memory() if region.script and region.length]
@@ -85,7 +84,7 @@ class LinkedProgram(Program):
         """The script shows it even if the program has no initialised variables yet."""
         return super().stores_data_apart() or any(
             (output.lma - output.vma) % ALIAS_STEP and (output.load_region or output.script.load_address)
-            for output in self.plan.outputs()
+            for output in self.scripted
             if not output.size and output.has_address
         )
 
@@ -121,8 +120,9 @@ class LinkedProgram(Program):
         pieces = [
             (section, area)
             for area, output in self.outputs.items()
+            if area.data and (not output.is_orphan or area.name.startswith(CONSTRUCTOR_SECTIONS))
             for rule in output.body
-            if isinstance(rule, Rule) and area.data and _may_list_constructors(rule)
+            if isinstance(rule, Rule) and _may_list_constructors(rule)
             for section in rule.sections
             if section.size and not section.is_excluded and section.name.startswith(CONSTRUCTOR_SECTIONS)
         ]
@@ -143,10 +143,10 @@ class LinkedProgram(Program):
         return pieces
 
     def span_of(self, area: Area) -> Span | None:
-        return self.outputs[area].span if area in self.outputs else None
+        return self.outputs[area].span
 
     def section_at(self, vma: int) -> InputSection | None:
-        output = self.outputs.get(area) if (area := self.area_at(vma)) else None
+        output = self.outputs[area] if (area := self.area_at(vma)) else None
         for rule in output.body if output else ():
             for section in rule.sections:
                 if section.vma + section.size > vma and not section.is_excluded:
@@ -158,7 +158,7 @@ class LinkedProgram(Program):
         return (section.name, str(section.file)) if section else None
 
     def is_orphan(self, area: Area) -> bool:
-        return area in self.outputs and self.outputs[area].is_orphan
+        return self.outputs[area].is_orphan
 
     def is_plain_function(self, vma: int, name: str) -> bool:
         section = self.section_at(vma)
@@ -197,7 +197,7 @@ class LinkedProgram(Program):
 
     def traces_that_use(self, area: Area, start_up: Machine) -> Iterator[Machine]:
         yield start_up
-        inputs = self.outputs[area].inputs() if area in self.outputs else []
+        inputs = self.outputs[area].inputs()
         writable = {s for s in inputs if not s.traits & (READ_ONLY | CODE) and s.type not in ARRAY_TYPES and s.size}
         owners = list(dict.fromkeys(section.file for section in inputs if section in writable))
         symbols: set[Symbol | None] = {s for file in owners for s in file.symbols if s and s.section in writable}
@@ -216,7 +216,7 @@ class LinkedProgram(Program):
                     cause, hint = "is not allocated", f'give it flags: `.section {section.name}, "a"`'
                 rules = [
                     rule.script.span
-                    for output in self.plan.outputs()
+                    for output in self.scripted
                     for rule in output.body
                     if isinstance(rule, Rule) and rule.script
                     if any(pattern.glob.rstrip(".*") == section.name for pattern in rule.script.sections)

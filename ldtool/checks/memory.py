@@ -9,6 +9,7 @@ from ldtool.checks.start_up import StartUp
 from ldtool.diagnostics import Finding
 
 _CORTEX_M_SRAM = range(0x20000000, 0x40000000)  # in the architecture's memory map
+_APART = 1 << 18  # flash and RAM start at least this far from each other
 _SLACK = 16  # how far below the end of its array a stack may start
 
 
@@ -77,7 +78,10 @@ def _why_not_ram(program: Program, top: int) -> str:
 
 def placement(program: Program, start: StartUp) -> Iterator[Finding]:
     zeroed = {area for _, _, area in start.zeroed}  # other space may only name a device's registers
+    boot = program.boot_area.lma if program.boot_area else 0
     for area in program.areas:
+        if not (program.banks or area.needs_copy or (area.data and abs(area.lma - boot) >= _APART)):
+            continue
         if area.data and (overflow := _overflow(program, area)):
             yield overflow
         elif program.banks and (area.data or area in zeroed) and (outside := _outside_board(program, area)):
@@ -134,7 +138,7 @@ def _outside_board(program: Program, area: Area) -> Finding | None:
 
 def _is_lost_at_power_on(program: Program, start: StartUp, area: Area) -> bool:
     boot = program.boot_area
-    if not boot or abs(area.lma - boot.lma) < BANK_STEP // 64 or not start.is_reset_code:
+    if not boot or abs(area.lma - boot.lma) < _APART or not start.is_reset_code:
         return False
     if copies := [run for run in start.copies if run.start == area.vma]:
         is_onto_itself = all(run.source == run.start and run.end >= area.end for run in copies)

@@ -33,26 +33,16 @@ class Area:
     """An allocated output section."""
 
     __slots__ = (
-        "data",
-        "end",
-        "is_code",
-        "is_overlay",
-        "is_writable",
-        "lma",
-        "name",
-        "needs_copy",
-        "size",
-        "type",
-        "vma",
-    )
+        "data", "end", "is_code", "is_overlay", "is_writable", "lma", "name", "needs_copy", "number", "size", "vma",
+    )  # fmt: skip
 
     def __init__(self, section: Section, data: bytes) -> None:
-        self.name, self.type = section.name, section.header.type
-        self.vma, self.lma, self.size = section.vma, section.lma, section.size
+        self.number, self.name, header, self.lma = section
+        self.vma, self.size = header.vma, header.size
         self.end = self.vma + self.size
         self.data = data  # empty unless it is stored
-        self.is_code = bool(section.header.flags & c.SHF_EXECINSTR)
-        self.is_writable = bool(section.header.flags & c.SHF_WRITE)
+        self.is_code = bool(header.flags & c.SHF_EXECINSTR)
+        self.is_writable = bool(header.flags & c.SHF_WRITE)
         self.needs_copy = self.is_overlay = False
 
 
@@ -107,7 +97,8 @@ class Program:
         self.areas = [
             Area(section, bytes(elf.stored(section.number)))
             for section in elf.sections()
-            if section.is_allocated and section.size and (section.is_loaded or not section.header.flags & c.SHF_TLS)
+            if section.header.flags & c.SHF_ALLOC and section.header.size
+            if not section.header.flags & c.SHF_TLS or section.is_loaded
         ]
         self.areas.sort(key=attrgetter("vma", "size"))
         for one, other in pairwise(self.areas):

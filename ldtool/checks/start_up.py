@@ -64,14 +64,17 @@ class StartUp:
         return area is not None and area.needs_copy
 
     def _has_questions(self) -> bool:
-        if any(self.uncopied(area) for area in self.program.stored if area.needs_copy):
+        handed_on = self.trace.handed_on
+        if any(self.uncopied(area) for area in self.program.stored if area.needs_copy and area.lma not in handed_on):
             return True
         is_under_way = any(
             self.trace.steps - run.step <= _SETTLING for run in self.clears if self.program.area_at(run.start)
         )
         if is_under_way and any(run.start <= (self.trace.r[self.trace.sp] or 0) < run.end for run in self.clears):
             return True
-        return (self.program.runs_from_rom or is_under_way) and bool(self.uncleared)
+        return (self.program.runs_from_rom or is_under_way) and any(
+            area.vma not in handed_on for _, _, area in self.uncleared
+        )
 
     def is_settled(self, run: Write) -> bool:
         return not any(0 <= step - run.step < _SETTLING for step in self.trace.doubts)
@@ -108,7 +111,8 @@ def _joined(writes: Iterable[tuple[int, Write]]) -> list[Write]:
     last_key = None
     for key, write in sorted(writes, key=lambda pair: (pair[0], pair[1].start)):
         if key == last_key and write.start <= runs[-1].end:
-            runs[-1].end, runs[-1].step = max(runs[-1].end, write.end), max(runs[-1].step, write.step)
+            if write.end > runs[-1].end:
+                runs[-1].end, runs[-1].step = write.end, max(runs[-1].step, write.step)
         else:
             runs.append(write.copy())
         last_key = key

@@ -81,8 +81,10 @@ class Machine:
         self.stack_is_exact = self.realigns_stack = False
         self.stack_step = -1  # when sp was last set
         self.borrows_stack = False  # it pushed or returned before it had a stack of its own
+        self.handed_on: set[Number] = set()  # the arguments of calls that could not be followed
         self.doubts: list[int] = []  # the steps at which code was left unfollowed
 
+        self._used_stacks: list[int] = []
         self._cells: dict[int, tuple[int, Number]] = {}  # address: (width, value)
         self._ranges: list[Write] = []
         self._frames: list[tuple[int, list[Number], int]] = []  # return address, registers, guesses until then
@@ -162,7 +164,7 @@ class Machine:
         """For a value that is not simply the old one plus a constant."""
         if value is None:
             value = _BORROWED_STACK
-        elif self.stack_top is None or not 0 <= self.stack_top - value < _FRAME_ROOM:
+        elif not any(0 <= top - value < _FRAME_ROOM for top in self._used_stacks):
             self.new_stack = None if 0 <= _BORROWED_STACK - value < _FRAME_ROOM else value & self.mask
         else:
             self.realigns_stack |= not value % 8 and 0 < (self.r[self.sp] or 0) - value < 16
@@ -172,6 +174,7 @@ class Machine:
     def use_stack(self) -> None:
         if self.new_stack is not None:
             self.stack_top, self.new_stack, self.stack_is_exact = self.new_stack, None, self.is_exact
+            self._used_stacks.append(self.stack_top)
         self.borrows_stack |= self.stack_top is None and self.is_exact
 
     def use_float(self) -> None:
@@ -244,6 +247,7 @@ class Machine:
         self._trips.clear()
         if target is None or not self.enters_calls:
             self.pc = return_address
+            self.handed_on.update(self.r[register] for register in self.scratch)
             self.doubt()
             self._after_unseen_call()
         else:
