@@ -11,13 +11,13 @@ from setuptools.command.build_ext import build_ext
 # A compiled class checks its annotations at run time, and cannot be subclassed or patched by plain Python.
 HOT_MODULES = {
     "elf": "archive file native structs writer",
-    "link": "addresses descriptions dynamic eh_frame garbage gnu_order got layout merging objects orphans placement "
-    "provided reading relocating sections statements symbol_table symbols target wildcards",
+    "link": "addresses descriptions dynamic eh_frame expressions garbage gnu_order got layout merging objects "
+    "orphans placement provided reading relocating sections statements symbol_table symbols target wildcards",
     "report": "gnu_map gnu_symbols",
     "script": "syntax",
     "targets": "attribute_inputs",
     "targets/arm": "exidx fields relocations veneer_code veneers",
-    "targets/riscv": "fields leb_pairs leftovers relaxation relocations shortened",
+    "targets/riscv": "fields leftovers relaxation relocations shortened",
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -67,7 +67,8 @@ def _write_gnu_map(linked: driver.Linked) -> None:
     outputs = _Outputs(linked)
     if outputs.gnu_map and outputs.gnu_map != "-":
         outputs.refuse_clashes()
-        write_text(outputs.gnu_map, outputs.gnu_text())
+        with replacing(outputs.gnu_map) as file:
+            outputs.write_gnu_text(lambda text: file.write(text.encode("utf-8", "surrogateescape")))
 
 
 def _check(linked: driver.Linked, report: Report) -> None:
@@ -149,21 +150,25 @@ class _Outputs:
                 continue
             if (other := written.setdefault(os.path.realpath(path), role)) != role:
                 raise LdtoolError(f"{path} is named as both the {other} and the {role} file")
-            existing = os.stat(path) if os.path.exists(path) else None
-            for source in filter(os.path.exists, self.inputs) if existing else ():
-                if existing and os.path.samestat(existing, os.stat(source)):
+            existing = _identity(path)
+            for source in self.inputs if existing else ():
+                if _identity(source) == existing:
                     raise LdtoolError(f"the {role} file would replace the input {source}", help="give it another name")
 
-    def gnu_text(self) -> str:
+    def write_gnu_text(self, write: Callable[[str], object]) -> None:
         from ldtool.report import gnu_map
 
-        text = gnu_map.link_map(self.linked, self.path) if self.gnu_map else ""
-        return text + gnu_map.cross_references(self.linked) if self.options.cross_references else text
+        if self.gnu_map:
+            gnu_map.write_link_map(self.linked, self.path, write)
+        if self.options.cross_references:
+            write(gnu_map.cross_references(self.linked))
 
     def describe(self, write: bool) -> None:
         options, printed = self.options, self.linked.layout.report.printed
         if self.gnu_map == "-" or (options.cross_references and self.gnu_map is None):
-            printed.append(self.gnu_text().removesuffix("\n"))
+            parts: list[str] = []
+            self.write_gnu_text(parts.append)
+            printed.append("".join(parts).removesuffix("\n"))
         if options.print_memory_usage:
             from ldtool.report.gnu_map import memory_usage
 
@@ -182,6 +187,14 @@ class _Outputs:
             names = [_for_make(name) for name in self.inputs if os.path.exists(name)]  # LTO's objects are gone
             rule = " \\\n  ".join([_for_make(self.path) + ":", *names]) + "\n"
             write_text(self.options.dependency_file, rule + "".join(f"\n{name}:\n" for name in names))
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _for_make(path: str) -> str:

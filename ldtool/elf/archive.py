@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from struct import unpack_from
-from typing import Final, NamedTuple
+from typing import Final
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.files import read_bytes
@@ -17,17 +17,19 @@ _INDEX_WORDS: Final = {"/": "I", "/SYM64/": "Q"}
 _MAX_NESTING: Final = 16
 
 
-class Member(NamedTuple):
-    name: str
-    data: memoryview
-    path: str  # the file that holds the data, which for a thin archive is not the archive
-    offset: int
+class Member:
+    def __init__(self, name: str, data: memoryview, path: str, offset: int) -> None:
+        self.name = name
+        self.data = data
+        self.path = path  # the file that holds the data, which for a thin archive is not the archive
+        self.offset = offset
 
 
-class _Header(NamedTuple):
-    name: str
-    start: int
-    size: int
+class _Header:
+    def __init__(self, name: str, start: int, size: int) -> None:
+        self.name = name
+        self.start = start
+        self.size = size
 
 
 def is_archive(data: bytes | memoryview) -> bool:
@@ -90,14 +92,14 @@ class Archive:
         return LdtoolError(f"{self.path} is damaged: {cause}")
 
     def _header(self, position: int) -> _Header:
-        raw = bytes(self.data[position : position + _HEADER_SIZE])
+        raw = self.data[position : position + _HEADER_SIZE].tobytes()
         if raw[58:] != b"`\n" or not raw[48:58].strip().isdigit():
             raise self._damaged(f"there is no member header at offset {position:#x}")
         name, start, size = raw[:16].rstrip(), position + _HEADER_SIZE, int(raw[48:58])
         if name.startswith(b"#1/") and name[3:].isdigit():
             length = min(int(name[3:]), size)
             name, start, size = bytes(self.data[start : start + length]).rstrip(b"\0"), start + length, size - length
-        return _Header(os.fsdecode(name), start, size)
+        return _Header(_file_name(name), start, size)
 
     def _body(self, header: _Header) -> memoryview:
         if header.start + header.size > len(self.data):
@@ -112,7 +114,7 @@ class Archive:
         end = self._long_names.find(b"\n", int(offset))
         if end < 0 or 0 in self._long_names[int(offset) : end]:
             raise self._damaged(f"the member name {name} lies outside the name table")
-        full_name = os.fsdecode(self._long_names[int(offset) : end]).removesuffix("/")
+        full_name = _file_name(self._long_names[int(offset) : end]).removesuffix("/")
         return full_name, int(nested) if nested.isdecimal() else 0
 
     def _read_index(self, body: memoryview, word: str) -> None:
@@ -131,6 +133,10 @@ class Archive:
         words, names = unpack_from(f"<{size // 4}I", body, 4), bytes(body[size + 8 :]) + b"\0"
         self.has_index, self.index_positions = True, words[1::2]
         self.index_names = [names[at : names.find(0, at)].decode("utf-8", "surrogateescape") for at in words[::2]]
+
+
+def _file_name(name: bytes) -> str:
+    return name.decode() if name.isascii() else os.fsdecode(name)
 
 
 def _even(position: int) -> int:

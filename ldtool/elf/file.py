@@ -140,7 +140,9 @@ class ElfFile:
         if kind not in (b"\1\1", b"\2\1"):
             raise self.damaged("its class is neither 32 nor 64 bits, little-endian")
         self.width = ELF32 if kind[0] == 1 else ELF64
-        self.header = FileHeader._make(self.width.header.unpack(self._slice(0, self.width.header.size, "the header")))
+        self.header = tuple.__new__(
+            FileHeader, self.width.header.unpack(self._slice(0, self.width.header.size, "the header"))
+        )
         self._extended_indexes: memoryview | None = None
         self._last_strings = -1, b""
         self._headers: list[SectionHeader] = []

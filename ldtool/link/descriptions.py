@@ -24,7 +24,7 @@ _NEEDS_CARE: Final = -2
 _MERGED: Final = -3  # and below: it is the start of a merged section, whose number is how far below
 
 _BATCH_COUNT: Final = 64
-_WORTH_A_PROCESS: Final = 100_000 if IS_COMPILED else 30_000  # relocations
+_WORTH_A_PROCESS: Final = 60_000 if IS_COMPILED else 30_000  # relocations
 
 
 def _write_file(relocator: Relocator, file: ObjectFile, sections: list[InputSection]) -> None:
@@ -126,10 +126,11 @@ class Descriptions:
     def _do_elsewhere(self, job: int, shared: memoryview) -> bool:
         """Says whether there was nothing to report."""
         relocator = self._childs_relocator = self._childs_relocator or self._new_relocator()
-        known = len(relocator.problems)
+        findings = relocator.layout.report.findings
+        known = len(relocator.problems) + len(findings)
         self._do(job, relocator)
         self._move(job, memoryview(relocator.image), shared)
-        return len(relocator.problems) == known
+        return len(relocator.problems) + len(findings) == known
 
     def _move(self, job: int, source: memoryview, destination: memoryview) -> None:
         for _, sections in self._batches[job]:

@@ -68,7 +68,7 @@ class FileLayout:
                 extent = output.lma - lma + output.size
             output.file_offset = offset + (output.lma - lma if is_stored(output) else stored)
             stored = extent if is_stored(output) else stored
-        if stored:
+        if stored or any(map(is_stored, sections)):
             self.size = offset + stored
         else:
             offset %= align

@@ -53,7 +53,7 @@ class _Marker:
             needed += self.followers.get(section, ())
         indexes = self.unwind_needs.get(section, [])
         if section.relocation_table and section not in self.unwind_tables:
-            indexes = [*indexes, *file.referenced_indexes(section)]
+            indexes = indexes + [relocation[2] for relocation in file.peek_at_relocations(section)]
         for index in indexes:
             symbol = file.symbol(index)
             if symbol.section:
@@ -70,8 +70,8 @@ class _Marker:
         for section in file.sections:
             if section in reasons:
                 has_live_contents |= bool(section.traits & ALLOCATED) and section.type != c.SHT_NOTE
-            elif section.linked_to in reasons and not section.is_discarded:
-                self.mark(section, section.linked_to or "")
+            elif section.linked_to and section.linked_to in reasons and not section.is_discarded:
+                self.mark(section, section.linked_to)
         if not has_live_contents:
             return
         for section in file.sections:
@@ -81,7 +81,11 @@ class _Marker:
             if all(_describes(member) for member in group.members):
                 reasons |= dict.fromkeys(group.members, "it describes its file")
         self._mark_shared_debug_information(file)
-        fragments = {s.name.removeprefix(".debug_line"): s for s in file.sections if s.name.startswith(".debug_line.")}
+        fragments = {
+            s.name.removeprefix(".debug_line"): s
+            for s in file.sections
+            if s.traits & DEBUG and s.name.startswith(".debug_line.")
+        }
         for section in file.sections if fragments else ():
             if section.traits & CODE and section not in reasons and section.name in fragments:
                 reasons.pop(fragments[section.name], None)
@@ -119,6 +123,7 @@ def collect_garbage(
     """`bounded` gives the sections that each __start_ or __stop_ symbol stands for."""
     files = [file for file in files if file.elf]
     marker = _Marker(files, bounded)
+    is_partial, logs = options.relocatable, options.print_gc_sections
     for symbol, reason in roots:
         symbol.is_used = True
         if symbol.section and not symbol.section.is_discarded:
@@ -126,7 +131,7 @@ def collect_garbage(
             marker.mark(symbol.section, reason)
     for file in files:
         for section in file.sections:
-            if not section.is_discarded and (reason := _own_reason(section, options.relocatable)):
+            if not section.is_discarded and (reason := _own_reason(section, is_partial)):
                 marker.mark(section, reason)
     for file in files:
         marker.mark_descriptions(file)
@@ -142,6 +147,6 @@ def collect_garbage(
                 section in marker.reasons or section.is_discarded or section.is_synthetic or section.type == c.SHT_GROUP
             ):
                 section.discard()
-                if options.print_gc_sections and section.size:
+                if logs and section.size:
                     log.append(f"ldtool: removing unused section '{section.name}' in file '{file}'")
     return marker.reasons

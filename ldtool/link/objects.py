@@ -263,8 +263,12 @@ class ObjectFile:
 
     def referenced_indexes(self, section: InputSection) -> set[int]:
         """The symbols that a section's relocations name."""
+        return {relocation[2] for relocation in self.peek_at_relocations(section)}
+
+    def peek_at_relocations(self, section: InputSection) -> list[Relocation]:
+        """Decoding a debug section's for good would cost it the fast path."""
         is_bulk = section.traits & DEBUG and section.relocation_table and not section.has_decoded_relocations
-        return {index for _, _, index, _ in (self.read_relocations(section) if is_bulk else section.relocations())}
+        return self.read_relocations(section) if is_bulk else section.relocations()
 
     def has_relocation(self, section: InputSection, types: bytes) -> bool:
         """Whether the section's table in the file has one of those types."""

@@ -34,7 +34,7 @@ def mark_kept(plan: Plan, index: SectionIndex) -> None:
     for output in plan.outputs():
         for rule in output.body:
             if isinstance(rule, Rule) and rule.script and rule.script.keep:
-                for section in index.match(rule.script, in_order=False):
+                for section in index.match(rule.script):
                     section.is_kept = True
 
 
@@ -90,18 +90,16 @@ class Placer:
             self._take_after(output, sections[0])
         first = output.first_input
         assert first
-        for traits in {section.traits for section in sections}:
-            traits = _with_type(traits, output)
-            output.traits = (output.traits | traits) & ~READ_ONLY | output.traits & traits & READ_ONLY
-        if output.merge_flags and any(
-            section.flags & _MERGE_FLAGS != output.merge_flags or section.entry_size != first.entry_size
-            for section in sections
-        ):
-            output.merge_flags = 0
+        of_any, of_all = 0, READ_ONLY
         for section in sections:
+            of_any, of_all = of_any | section.traits, of_all & section.traits
+            if section.flags & _MERGE_FLAGS != output.merge_flags or section.entry_size != first.entry_size:
+                output.merge_flags = 0
             section.output = output
-        output.is_kept |= any(section.is_kept for section in sections)
-        output.align = max(output.align, *{section.align for section in sections})
+            output.is_kept |= section.is_kept
+            output.align = max(output.align, section.align)
+        traits = _with_type(of_any & ~READ_ONLY | of_all, output)
+        output.traits = (output.traits | traits) & ~READ_ONLY | output.traits & traits & READ_ONLY
         rule.sections += sections
 
     def _take_after(self, output: OutputSection, first: InputSection) -> None:
@@ -160,7 +158,7 @@ class Placer:
         return (self.evaluator.require(declared, f"the type of {output.name}", output.span) or 0) & 0xFFFFFFFF
 
     def _free_matches(self, rule: syntax.InputRule, output: OutputSection, index: SectionIndex) -> list[InputSection]:
-        sections = [s for s in dict.fromkeys(index.match(rule)) if s.output is None and not s.is_discarded]
+        sections = index.free_matches(rule)
         if output.name == DISCARD:  # which takes sections whatever their flags, as GNU ld's does
             return sections
         if rule.with_flags or rule.without_flags:
@@ -176,7 +174,7 @@ def _meets_constraint(output: OutputSection, index: SectionIndex) -> bool:
     if constraint not in ("ONLY_IF_RO", "ONLY_IF_RW"):
         return constraint != "SPECIAL"
     rules = [rule.script for rule in output.body if isinstance(rule, Rule) and rule.script]
-    free = [section for rule in rules for section in index.match(rule, in_order=False) if section.output is None]
+    free = [section for rule in rules for section in index.match(rule) if section.output is None]
     return all(section.traits & READ_ONLY for section in free) == (constraint == "ONLY_IF_RO")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Final
@@ -38,9 +37,19 @@ class _Library:
         self.taken: set[int] = set()
         self.opened: dict[tuple[Load, int], tuple[ObjectFile, Member]] = {}
         self.needs_seen = 0
-        self.entries: dict[str, list[int]] = {}
+        self._last_entry: dict[str, int] = {}
+        self._previous_entry: list[int] = []  # of the same name, or -1
         for entry, name in enumerate(archive.index_names):
-            self.entries.setdefault(name, []).append(entry)
+            self._previous_entry.append(self._last_entry.get(name, -1))
+            self._last_entry[name] = entry
+
+    def entries(self, name: str) -> list[int]:
+        """Where the index has a name."""
+        found, entry = [], self._last_entry.get(name, -1)
+        while entry >= 0:
+            found.append(entry)
+            entry = self._previous_entry[entry]
+        return found
 
 
 class Reader:
@@ -192,10 +201,9 @@ class Reader:
         sweep, entry = 0, -1
         while True:
             for symbol in needed[library.needs_seen :]:
-                if symbol.state in (UNDEFINED, COMMON) and (entries := library.entries.get(symbol.name)):
-                    ahead = bisect_right(entries, entry)
-                    for index, other in enumerate(entries):
-                        heappush(pending, (sweep + (index < ahead), other))
+                if symbol.state in (UNDEFINED, COMMON):
+                    for other in library.entries(symbol.name):
+                        heappush(pending, (sweep + (other <= entry), other))
             library.needs_seen = len(needed)
             if not pending:
                 return
@@ -286,7 +294,8 @@ class Reader:
 
     def _drop_unwanted(self, file: ObjectFile) -> None:
         """Drops second copies of COMDAT groups, and the sections that are only messages to the linker."""
-        options, keeps_groups = self.options, self.plan.keeps_groups
+        options, keeps_groups = self.options, bool(file.groups) and self.plan.keeps_groups
+        strips = bool(options.strip)
         for group in file.groups:
             if (group.is_comdat and self._is_second_copy(group.signature, group.members)) or not keeps_groups:
                 group.header.discard()
@@ -294,7 +303,7 @@ class Reader:
             if section.flags & c.SHF_EXCLUDE and not options.relocatable:
                 section.discard()
             elif section.traits & DEBUG:
-                if options.strip:
+                if strips:
                     section.discard()
             elif section.name.startswith(".gnu.linkonce") and not section.group:
                 self._is_second_copy(section.name, [section])

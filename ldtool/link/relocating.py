@@ -54,6 +54,7 @@ class Relocator:
         self.problems: list[Problem] = []
         self.kinds = [self.target.kinds.get(number) for number in range(256)]
         self._is_partial = layout.options.relocatable
+        self._paired_types = b"" if self._is_partial else self.target.paired_types
         self._view = memoryview(self.image)
         self._keeps_addends_in_place = not self.target.has_addends
         self._site = Site()
@@ -79,6 +80,8 @@ class Relocator:
                 view[statement.offset : statement.offset + statement.size] = value.to_bytes(statement.size, "little")
 
     def copy(self, section: InputSection) -> None:
+        if self._paired_types and section.relocation_table and section.file.has_relocation(section, self._paired_types):
+            self.target.fill_in_pairs(section)
         start = section.file_offset
         self._view[start : start + section.size] = section.contents()
 

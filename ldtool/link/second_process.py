@@ -11,6 +11,10 @@ import os
 from collections.abc import Callable, Iterator
 
 
+def _core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class SharedWork:
     def __init__(self, count: int) -> None:
         self.count = count  # at most 256
@@ -22,7 +26,7 @@ class SharedWork:
 
     def start(self, buffer_size: int, job: Callable[[int, memoryview], bool]) -> None:
         """`job` writes its result to the buffer, and says whether the parent can take it as it is."""
-        if not hasattr(os, "fork") or (os.cpu_count() or 1) < 2:
+        if not hasattr(os, "fork") or _core_count() < 2:
             return
         import mmap
 

@@ -46,7 +46,7 @@ class OutputSymbols:
             self._add_locals(file)
         listed = [symbol for symbol in layout.symbols.by_name.values() if self._is_listed(symbol)]
         hidden = [symbol for symbol in listed if symbol.is_local and symbol.is_defined]
-        if hidden:
+        if hidden and any(row[3] & 15 == c.STT_FILE for row in self.rows):
             self.rows.append((0, 0, 0, c.STT_FILE, 0, ABSOLUTE))  # so that they do not seem to be the last file's
         for symbol in hidden:
             self._add(symbol, c.STB_LOCAL)

@@ -116,6 +116,7 @@ class Target(Protocol):
     mode_mask: int  # the bit of a function symbol's value that is not address
     attributes_section: str
     kinds: dict[int, RelocationKind]
+    paired_types: bytes  # relocations that have no fixed field, and so are applied apart
     dynamic: DynamicFacts | None  # None if it has no -pie
     range_help: dict[str, str]  # what to do about a relocation that is out of range, by its name; "" for any other
     drops_temporary_symbols: bool  # as if -X were given
@@ -146,6 +147,9 @@ class Target(Protocol):
 
     def after_layout(self, layout: Layout) -> None:
         """Addresses are final, and relocation comes next."""
+
+    def fill_in_pairs(self, section: InputSection) -> None:
+        """Applies the relocations of `paired_types` to a section's own contents."""
 
     def got_headers(self, dynamic_address: int) -> tuple[list[int], list[int]]:
         """The words reserved at the start of .got and of .got.plt."""

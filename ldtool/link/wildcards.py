@@ -109,16 +109,19 @@ class SectionIndex:
         self.add_new_sections()
 
     def add_new_sections(self) -> None:
+        name_count = len(self._names)
         for position, file in enumerate(self._files):
             known, self._counts[file] = self._counts.get(file, 0), len(file.sections)
-            for order, section in enumerate(file.sections[known:], (position << 32) + known):
-                section.order = order
-                if section.name in self._by_name:
-                    self._by_name[section.name].append(section)
+            for index in range(known, len(file.sections)):
+                section = file.sections[index]
+                section.order = (position << 32) + index
+                if namesakes := self._by_name.get(section.name):
+                    namesakes.append(section)
                 else:
                     self._by_name[section.name] = [section]
                     self._names.append(section.name)
-        self._names.sort()
+        if len(self._names) > name_count:
+            self._names.sort()
         self._name_list = _Shortlist(self._names)
         self._file_list = _Shortlist([f"{file.archive}:{file.path}" for file in self._files])
 
@@ -138,7 +141,10 @@ class SectionIndex:
             if end - start > _FEW:
                 positions = min(positions, self._name_list.of(glob), key=len)
             names = list(filter(matcher(glob), [self._names[position] for position in positions]))
-        return [section for name in names for section in self._by_name[name]]
+        sections: list[InputSection] = []
+        for name in names:
+            sections += self._by_name[name]
+        return sections
 
     def _named_in(self, glob: str, files: list[ObjectFile]) -> list[InputSection]:
         """Goes by the files or by the names, whichever leaves fewer sections to look at."""
@@ -178,28 +184,41 @@ class SectionIndex:
         keys = () if "none" in keys else keys
         return (*keys, "reverse") if pattern.reverse else keys
 
-    def match(self, rule: syntax.InputRule, in_order: bool = True) -> list[InputSection]:
-        """Everything that the rule matches, whether or not an earlier rule took it. A section may come twice."""
+    def _taken(self, rule: syntax.InputRule) -> list[tuple[list[InputSection], tuple[str, ...]]]:
         files = self._files_of(rule.file)
         patterns = rule.sections or (syntax.Pattern("*", sort=("none",)),)
-        taken = [(self._take(pattern, files, rule), self._sort_keys(pattern)) for pattern in patterns]
-        sections = [section for found, _ in taken for section in found]
-        if not in_order or len(sections) < 2:
-            return sections
-        sections.sort(key=attrgetter("order"))
+        return [(self._take(pattern, files, rule), self._sort_keys(pattern)) for pattern in patterns]
+
+    def match(self, rule: syntax.InputRule) -> list[InputSection]:
+        """Everything that the rule matches, placed or not, in the order of the inputs. A section may come twice."""
+        return sorted([section for found, _ in self._taken(rule) for section in found], key=attrgetter("order"))
+
+    def free_matches(self, rule: syntax.InputRule) -> list[InputSection]:
+        """What the rule matches that has no place yet, in the rule's order."""
+        taken = self._taken(rule)
         sorts_files = bool(set(rule.file.sort) - {"none"}) or rule.file.reverse
         all_keys = {keys for found, keys in taken if found}
         if len(all_keys) > 1 and not sorts_files:
             matches = [(section, keys) for found, keys in taken for section in found]
-            return _sort_mixed(sorted(matches, key=lambda match: match[0].order))
+            return _free(_sort_mixed(sorted(matches, key=lambda match: match[0].order)))
+        sections = _free([section for found, _ in taken for section in found])
+        if len(sections) < 2:
+            return sections
+        sections.sort(key=attrgetter("order"))
         if keys := max(all_keys):
             if keys == ("name",):
                 sections.sort(key=attrgetter("name"))
+            elif keys == ("alignment",):
+                sections.sort(key=attrgetter("align"), reverse=True)
             else:
                 sections.sort(key=cmp_to_key(lambda a, b: _compare(keys, a, b)))
         if sorts_files:
             sections.sort(key=lambda s: (s.file.archive or s.file.path, s.file.path), reverse=rule.file.reverse)
         return sections
+
+
+def _free(sections: list[InputSection]) -> list[InputSection]:
+    return list(dict.fromkeys([s for s in sections if s.output is None and not s.is_discarded]))
 
 
 def _init_priority(name: str) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Final
 
 from ldtool.elf import constants as c
@@ -18,20 +18,22 @@ from ldtool.report.gnu_symbols import cross_references, file_label, speller, sym
 from ldtool.script import syntax
 from ldtool.script.printer import format_assignment, format_expression, format_rule
 
-__all__ = ["cross_references", "link_map", "memory_usage"]
+__all__ = ["cross_references", "memory_usage", "write_link_map"]
 
+_LINES_AT_A_TIME: Final = 500
 _INDENT: Final = " " * 16
 _ATTRIBUTE_LETTERS: Final = {"a": ALLOCATED, "x": CODE, "r": READ_ONLY, "w": DATA, "l": LOADED}
 
 
-def link_map(linked: Linked, output_path: str) -> str:
-    page = _Map(linked)
+def write_link_map(linked: Linked, output_path: str, write: Callable[[str], object]) -> None:
+    """The text comes a little at a time, since a large map would cost more to hold than to make."""
+    page = _Map(linked, write)
     page.list_members()
     page.list_commons()
     page.list_discarded()
     page.list_memory()
     page.list_script(output_path)
-    return "\n".join([*page.lines, ""])
+    page.flush()
 
 
 def memory_usage(linked: Linked) -> str:
@@ -99,7 +101,8 @@ def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
 
 
 class _Map:
-    def __init__(self, linked: Linked) -> None:
+    def __init__(self, linked: Linked, write: Callable[[str], object]) -> None:
+        self.write = write
         self.inputs, self.layout, self.plan = linked.inputs, linked.layout, linked.layout.plan
         self.lines: list[str] = []
         self.spell = speller(linked)
@@ -115,6 +118,15 @@ class _Map:
         self.compiled_after: dict[Load, list[Load]] = {}
         self.gaps: list[tuple[int, int, bytes]] = []  # of the output section being listed, last first
 
+    def flush(self) -> None:
+        self.write("\n".join([*self.lines, ""]))
+        self.lines = []
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+        if len(self.lines) > _LINES_AT_A_TIME:
+            self.flush()
+
     def address(self, value: int) -> str:
         return self.address_form % (value & self.mask)
 
@@ -123,25 +135,23 @@ class _Map:
             self.lines += ["Archive member included to satisfy reference by file (symbol)", ""]
         for member, symbol, needer in pulled:
             why = self.spell(symbol.name) if symbol else "--whole-archive"
-            self.lines.append(f"{_column(str(member), 30)}{file_label(needer) + ' ' if needer else ''}({why})")
+            self.add(f"{_column(str(member), 30)}{file_label(needer) + ' ' if needer else ''}({why})")
 
     def list_commons(self) -> None:
         if commons := self.layout.symbols.commons:
             self.lines += ["", "Allocating common symbols", "Common symbol       size              file", ""]
         for symbol in commons:
             owner = file_label(symbol.file) if symbol.file else ""
-            self.lines.append(f"{_column(self.spell(symbol.name), 20)}{symbol.size:<#18x}{owner}")
+            self.add(f"{_column(self.spell(symbol.name), 20)}{symbol.size:<#18x}{owner}")
 
     def list_discarded(self) -> None:
         zero = self.address(0)
-        lines = [
-            _input_line(s.name, zero, s.size, label)
-            for file, label in (self.labels.items() if self.layout.options.map_discarded else ())
-            for s in file.sections
-            if s.is_discarded and not s.is_synthetic and not s.is_kept
-        ]
-        if lines:
-            self.lines += ["", "Discarded input sections", "", *lines]
+        files = self.inputs.files if self.layout.options.map_discarded else []
+        listed = [s for file in files for s in file.sections if s.is_discarded and not s.is_synthetic and not s.is_kept]
+        if listed:
+            self.lines += ["", "Discarded input sections", ""]
+        for section in listed:
+            self.add(_input_line(section.name, zero, section.size, self.labels[section.file]))
 
     def list_memory(self) -> None:
         self.lines += ["", "Memory Configuration", "", f"{'Name':16} {'Origin':18} {'Length':18} Attributes"]
@@ -149,7 +159,7 @@ class _Map:
             letters = _letters(region.wanted_traits) + "!" * bool(region.refused_traits)
             letters += _letters(region.refused_traits)
             line = f"{region.name:16} {self.address(region.origin):18} {self.address(region.length):18} {letters}"
-            self.lines.append(line.rstrip())
+            self.add(line.rstrip())
 
     def list_script(self, output_path: str) -> None:
         self.lines += ["", "Linker script and memory map", ""]
@@ -160,7 +170,7 @@ class _Map:
         while end and isinstance(last := statements[end - 1], OutputSection) and not last.span:
             end -= 1
         self._list_statements(statements[:end])
-        self.lines.append(f"OUTPUT({output_path} {self.layout.target.formats[0]})")
+        self.add(f"OUTPUT({output_path} {self.layout.target.formats[0]})")
         self.lines += [f"LOAD {file}" for file in self.inputs.files[:1] if not (file.elf or file.numbered)]
         self._list_statements(load for load in files_of if load not in listed and load.span is not NOWHERE)
         self._list_statements(statements[end:])
@@ -183,17 +193,17 @@ class _Map:
                 case Load():
                     self._list_load(statement)
                 case LoadGroup():
-                    self.lines.append("START GROUP")
+                    self.add("START GROUP")
                     self._list_statements(statement.loads)
-                    self.lines.append("END GROUP")
+                    self.add("END GROUP")
                 case SectionStart():
-                    self.lines.append(f"Address of section {statement.section} set to {statement.address:#x}")
+                    self.add(f"Address of section {statement.section} set to {statement.address:#x}")
 
     def _list_load(self, load: Load) -> None:
         if load.is_binary != self.reads_binary and not load.span:
             self.reads_binary = load.is_binary
-            self.lines.append(f"TARGET({'binary' if load.is_binary else self.layout.target.formats[0]})")
-        self.lines.append(f"LOAD {load.path}")
+            self.add(f"TARGET({'binary' if load.is_binary else self.layout.target.formats[0]})")
+        self.add(f"LOAD {load.path}")
         self._list_statements([*load.nested, *self.compiled_after.get(load, ())])
 
     def _list_assignment(self, statement: Assign | Check, base: InputSection) -> None:
@@ -203,7 +213,7 @@ class _Map:
             value, text = self.address(address_of(outcome)) if outcome else "*undef*", format_expression(node)
         else:
             value, text = self._assigned_value(statement), format_assignment(statement.script)
-        self.lines.append(f"{_INDENT}{value:34}{text}")
+        self.add(f"{_INDENT}{value:34}{text}")
 
     def _assigned_value(self, statement: Assign) -> str:
         node = statement.script
@@ -234,9 +244,7 @@ class _Map:
             match statement:
                 case Rule():
                     if statement.script:
-                        self.lines.append(
-                            " " + format_rule(_sorted_by(self.layout.options.sort_section, statement.script))
-                        )
+                        self.add(" " + format_rule(_sorted_by(self.layout.options.sort_section, statement.script)))
                     self._list_inputs(output, statement.sections)
                 case Assign() | Check():
                     self._list_assignment(statement, output.start)
@@ -245,31 +253,30 @@ class _Map:
                     node = statement.script
                     text = f"{self.address(self.dot)} {statement.size:#10x} {node.keyword} {statement.value:#x}"
                     how = format_expression(node.value)
-                    self.lines.append(_INDENT + text + ("" if how == hex(statement.value) else " " + how))
+                    self.add(_INDENT + text + ("" if how == hex(statement.value) else " " + how))
                 case SetFill():
-                    self.lines.append(f" FILL mask 0x{statement.pattern.hex()}")
+                    self.add(f" FILL mask 0x{statement.pattern.hex()}")
         self.dot = dot_after(self.layout.evaluator, output) if output.exists and not output.is_ignored else dot
 
     def _list_gap(self, output: OutputSection, end: int) -> None:
         if self.gaps and self.gaps[-1][0] < end:
             offset, size, pattern = self.gaps.pop()
-            self.lines.append(f" *fill*         {self.address(output.vma + offset)} {size:#10x} {pattern.hex()}")
+            self.add(f" *fill*         {self.address(output.vma + offset)} {size:#10x} {pattern.hex()}")
 
-    def _list_inputs(self, output: OutputSection, sections: Iterable[InputSection]) -> None:
-        lines, spell, gaps, labels = self.lines, self.spell, self.gaps, self.labels
+    def _list_inputs(self, output: OutputSection, sections: list[InputSection]) -> None:
+        spell, gaps, labels = self.spell, self.gaps, self.labels
         symbols_in = {} if output.is_removed else self.symbols_in  # a neighbour has taken them over
-        form, mask, start = self.address_form, self.mask, output.vma
         for section in sections:
             if gaps and gaps[-1][0] < section.offset:
                 self._list_gap(output, section.offset)
-            address = form % (start + section.offset & mask)
+            address = self.address(output.vma + section.offset)
             size = self._listed_size(section) if section.is_excluded else section.size
             label = labels.get(section.file) or str(section.file)
-            lines.append(_input_line(section.name, address, size, label))
+            self.add(_input_line(section.name, address, size, label))
             if size != section.original_size and _remembers_size(section):
-                lines.append(f"{_INDENT}{hex(section.original_size).rjust(len(address) + 11)} (size before relaxing)")
-            for symbol in symbols_in.get(section, ()):
-                lines.append(f"{_INDENT}{form % (symbol.vma & mask)}{_INDENT}{spell(symbol.name)}")
+                self.add(f"{_INDENT}{hex(section.original_size).rjust(len(address) + 11)} (size before relaxing)")
+            for symbol in symbols_in.get(section) or []:
+                self.add(f"{_INDENT}{self.address(symbol.vma)}{_INDENT}{spell(symbol.name)}")
 
     def _listed_size(self, section: InputSection) -> int:
         if not isinstance(section.edit, MergedSection):

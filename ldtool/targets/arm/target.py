@@ -12,7 +12,7 @@ from ldtool.link.layout import Layout
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
 from ldtool.link.report import Report
-from ldtool.link.sections import CODE, LOADED, OutputSection, align_up
+from ldtool.link.sections import CODE, LOADED, InputSection, OutputSection, align_up
 from ldtool.link.segments import SegmentPlan
 from ldtool.link.target import Attributes, DynamicFacts
 from ldtool.targets.arm import cortex_a8
@@ -51,6 +51,7 @@ class Arm:
     has_addends = False
     mode_mask = 1
     attributes_section = ".ARM.attributes"
+    paired_types = b""
     range_help = _CURES
     drops_temporary_symbols = False
     stack_is_executable_by_default = True
@@ -145,6 +146,9 @@ class Arm:
         cortex_a8.redirect(self._detours)
         if self.plt:
             self.plt.write()
+
+    def fill_in_pairs(self, section: InputSection) -> None:
+        """It has none."""
 
     def got_origin(self) -> int:
         table = self.got.table

@@ -6,26 +6,17 @@ GNU ld 2.40 predates them. Clang and newer assemblers use them in debug informat
 from __future__ import annotations
 
 from ldtool.elf.leb128 import read_uleb
-from ldtool.link.layout import Layout
 from ldtool.link.report import Report
 from ldtool.link.sections import InputSection
 from ldtool.targets.riscv.numbers import SET_ULEB128, SUB_ULEB128
 from ldtool.targets.riscv.relocations import target_address
 
-_PAIR = bytes([SET_ULEB128, SUB_ULEB128])
+PAIR = bytes([SET_ULEB128, SUB_ULEB128])
 
 
-def fill_in_distances(layout: Layout) -> None:
-    for section in layout.sections():
-        if section.relocation_table and section.file.has_relocation(section, _PAIR):
-            _fill_in(section, layout.report)
-
-
-def _fill_in(section: InputSection, report: Report) -> None:
+def fill_in_distances(section: InputSection, report: Report) -> None:
     file = section.file
-    # Decoding them through the section would cost it the fast path for its other relocations.
-    relocations = section.relocations() if section.has_decoded_relocations else file.read_relocations(section)
-    halves = [relocation for relocation in relocations if relocation[1] in _PAIR]
+    halves = [relocation for relocation in file.peek_at_relocations(section) if relocation[1] in PAIR]
     ends, starts = halves[::2], halves[1::2]
     if [(e[0], e[1], SUB_ULEB128) for e in ends] != [(s[0], SET_ULEB128, s[1]) for s in starts]:
         raise file.damaged(f"the SET_ULEB128 and SUB_ULEB128 relocations of {section.name} are not in pairs")

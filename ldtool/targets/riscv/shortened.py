@@ -77,3 +77,4 @@ class Shortened(Edit):
             if keeps_markers or type not in (NONE, RELAX)
         ]
         self.section.replace(contents, relocations)
+        self.relocations = []  # their memory is soon needed again

@@ -9,13 +9,13 @@ from ldtool.link.layout import Layout
 from ldtool.link.objects import ObjectFile, Symbol
 from ldtool.link.options import LinkOptions
 from ldtool.link.report import Report
-from ldtool.link.sections import OutputSection
+from ldtool.link.sections import InputSection, OutputSection
 from ldtool.link.segments import SegmentPlan
 from ldtool.link.target import Attributes, DynamicFacts
 from ldtool.targets.attribute_inputs import attribute_inputs
 from ldtool.targets.riscv.attributes import merge_attributes
 from ldtool.targets.riscv.default_script import default_script
-from ldtool.targets.riscv.leb_pairs import fill_in_distances
+from ldtool.targets.riscv.leb_pairs import PAIR, fill_in_distances
 from ldtool.targets.riscv.leftovers import add_empty_relocation_sections, reserve_thread_relocations
 from ldtool.targets.riscv.relaxation import Relaxation
 from ldtool.targets.riscv.relocations import relocation_kinds
@@ -41,6 +41,7 @@ class RiscV:
     mode_mask = 0
     attributes_section = ".riscv.attributes"
     dynamic: DynamicFacts | None = None  # GNU ld has no -pie for bare-metal RISC-V either
+    paired_types = PAIR
     range_help = _CURES
     drops_temporary_symbols = True
     stack_is_executable_by_default = False
@@ -103,7 +104,9 @@ class RiscV:
     def after_layout(self, layout: Layout) -> None:
         if self._relaxation:
             self._relaxation.finish()
-            fill_in_distances(layout)
+
+    def fill_in_pairs(self, section: InputSection) -> None:
+        fill_in_distances(section, self.report)
 
     def global_pointer(self) -> int:
         return self._relaxation.global_pointer() if self._relaxation else 0
