@@ -67,12 +67,15 @@ class StartUp:
         handed_on = self.trace.handed_on
         if any(self.uncopied(area) for area in self.program.stored if area.needs_copy and area.lma not in handed_on):
             return True
-        is_under_way = any(
-            self.trace.steps - run.step <= _SETTLING for run in self.clears if self.program.area_at(run.start)
-        )
-        if is_under_way and any(run.start <= (self.trace.r[self.trace.sp] or 0) < run.end for run in self.clears):
-            return True
-        return (self.program.runs_from_rom or is_under_way) and any(
+        under_way = [
+            run
+            for run in self.clears
+            if self.trace.steps - run.step <= _SETTLING
+            and any(run.start <= first < run.end for first, _, _ in self.zeroed)
+        ]
+        if any(run.start <= (self.trace.r[self.trace.sp] or 0) < run.end for run in under_way):
+            return True  # its return may show that it wiped the stack
+        return (self.program.runs_from_rom or bool(under_way)) and any(
             area.vma not in handed_on for _, _, area in self.uncleared
         )
 

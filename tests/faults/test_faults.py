@@ -11,7 +11,7 @@ CASES = SAMPLES | FURTHER
 NAMED_AT = {
     "image-objcopy-drops-section": "objcopy",
     "cpu-banked-stack-unset": None,
-    "cpu-unaligned-m0": None,
+    "cpu-unaligned-m0": "boot",
     "image-wrong-base": None,
     "overlay-not-resident": None,
     "stack-meets-heap": None,
