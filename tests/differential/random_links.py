@@ -21,7 +21,7 @@ _KINDS = {
 _WORDS = ["", "a", "ring", "string", "a string", "another string", "error", "no error", "%d\\n", "x = %d\\n"]
 
 
-class _Generator:
+class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.functions = [f"function_{n}" for n in range(8)]
@@ -163,7 +163,7 @@ class _Generator:
 
 def write_random_link(seed, folder):
     """Returns the linker's arguments."""
-    generator = _Generator(seed)
+    generator = Generator(seed)
     cpu = generator.pick("cortex-m0", "cortex-m3", "arm7tdmi", "arm926ej-s", "cortex-a9")
     count = generator.pick(2, 3)
     for number in range(count):

@@ -50,6 +50,7 @@ def assert_same(folder, sources, script, options="", cpu="cortex-a9", inputs=Non
         "MEMORY { ROM : o = 0x100, l = 4K } SECTIONS { .text : { *(.text) } }",
         "SECTIONS { . = a; .text : { *(.text) }"
         " a = b + 4; b = c + 4; c = d + 4; d = e + 4; e = f + 4; f = SIZEOF(.text); }",
+        "SECTIONS { .three 0x2000 : AT(ADDR(.three) - 0x1000) { *(.three) } stored = LOADADDR(.three); }",
         "EXTERN(kept) PROVIDE(kept = 5); PROVIDE(unwanted = 6); SECTIONS { .text : { *(.text) } }",
         "SECTIONS { .note.mine (TYPE = SHT_NOTE) : { LONG(0) LONG(0) LONG(1) } .text : { *(.text) } }",
     ],
