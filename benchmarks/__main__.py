@@ -25,7 +25,8 @@ def describe_machine():
     tools = (LDTOOL, ARM + "ld", "ld.lld-22", "qemu-system-arm")
     ldtool, *peers = [run(tool, "--version").stdout.splitlines()[0] for tool in tools]
     versions = "; ".join(re.sub(r" \(.*?\)", "", peer) for peer in peers)
-    return f"{ldtool} on Python {platform.python_version()}, with {os.cpu_count()} cores of {processor}.\nPeers: {versions}."
+    machine = f"{os.cpu_count()} cores of {processor}"
+    return f"{ldtool} on Python {platform.python_version()}, with {machine}.\nPeers: {versions}."
 
 
 def print_row(cells):

@@ -9,8 +9,19 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.measure import (
-    ARM, LDTOOL, PROGRAMS, RISCV, VERSUS, Table, job, measure, require_same_image, run, verdict, versus,
-)  # fmt: skip
+    ARM,
+    LDTOOL,
+    PROGRAMS,
+    RISCV,
+    VERSUS,
+    Table,
+    job,
+    measure,
+    require_same_image,
+    run,
+    verdict,
+    versus,
+)
 
 _M3, _RV32, _RV64 = "-mcpu=cortex-m3 -mthumb", "-march=rv32imac -mabi=ilp32", "-march=rv64imac -mabi=lp64"
 _NEWLIB = "--specs=rdimon.specs -Wl,--gc-sections"

@@ -1,6 +1,7 @@
 """Compiles the linker's hot modules with mypyc, in the copy of the source that is the current folder."""
 
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from mypyc.build import mypycify
@@ -14,7 +15,6 @@ HOT_MODULES = {
     "link": "addresses descriptions dynamic eh_frame expressions garbage gnu_order got layout merging objects "
     "orphans placement provided reading relocating sections statements symbol_table symbols target wildcards",
     "report": "gnu_map gnu_symbols",
-    "script": "syntax",
     "targets": "attribute_inputs",
     "targets/arm": "exidx fields relocations veneer_code veneers",
     "targets/riscv": "fields leftovers relaxation relocations shortened",
@@ -31,9 +31,15 @@ class BuildOnEveryCore(build_ext):
                 return [name for name, *_ in pool.map(lambda path: compile_files([path], **options), largest_first)]
 
         self.compiler.compile = compile_at_once
-        for extension in self.extensions if self.compiler.compiler_type == "unix" else ():
-            # So that modules call one another directly, and so that a newer compiler's warnings stop nothing.
-            extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden", "-w", "-Wno-error"]
+        if self.compiler.compiler_type == "unix":
+            # Modules call one another directly, and a newer compiler's warnings stop nothing.
+            flags = ["-fvisibility=hidden", "-w", "-Wno-error"]
+            banner = subprocess.run([*self.compiler.compiler_so, "--version"], capture_output=True).stdout
+            if b"Free Software Foundation" in banner:  # only GCC is sure to have a linker that can do this
+                flags += ["-O1", "-flto=auto"]
+            for extension in self.extensions:
+                extension.extra_compile_args = [*extension.extra_compile_args, *flags]
+                extension.extra_link_args = flags
         self.compiler.add_include_dir("build/ldtool")
         super().build_extensions()
 

@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ldtool import progress
@@ -182,6 +182,9 @@ class _Outputs:
 
     def write(self, image: bytearray) -> None:
         with replacing(self.path, executable=not self.options.relocatable) as file:
+            # With its blocks already found, ext4 does not stop to flush the file as it replaces the old one.
+            with suppress(OSError, AttributeError):
+                os.posix_fallocate(file.fileno(), 0, len(image))
             file.write(image)
         if self.options.dependency_file:
             names = [_for_make(name) for name in self.inputs if os.path.exists(name)]  # LTO's objects are gone

@@ -44,18 +44,25 @@ def store(data: bytearray, at: int, size: int, value: int) -> None:
 
 
 class Numbers:
-    """A fixed list of numbers below 2**61. Compiled, it is packed, so that a search meets few cache lines."""
+    """Numbers below 2**61, to be read only once sealed. Compiled, they are packed: no objects, and few cache lines."""
 
-    __slots__ = ("_count", "_list", "_packed")
+    __slots__ = ("_list", "_packed", "_writer")
 
-    def __init__(self, numbers: list[int]) -> None:
-        writer = BytesWriter()
-        if IS_COMPILED:
-            for number in numbers:
-                write_i64_le(writer, number)
-        self._packed = writer.getvalue()
-        self._list = [] if IS_COMPILED else numbers
-        self._count: i64 = len(numbers)
+    def __init__(self) -> None:
+        self._list: list[int] = []
+        self._writer: BytesWriter | None = BytesWriter() if IS_COMPILED else None
+        self._packed = b""
+
+    def append(self, number: int) -> None:
+        if self._writer is None:
+            self._list.append(number)
+        else:
+            write_i64_le(self._writer, number)
+
+    def seal(self) -> Numbers:
+        if self._writer is not None:
+            self._packed, self._writer = self._writer.getvalue(), None
+        return self
 
     def at(self, index: int) -> int:
         if IS_COMPILED:
@@ -67,7 +74,8 @@ class Numbers:
         if not IS_COMPILED:
             return bisect_left(self._list, limit)
         key: i64 = min(limit, 1 << 61)
-        packed, left = self._packed, self._count
+        packed = self._packed
+        left: i64 = len(packed) >> 3
         low: i64 = 0
         while left:
             half = left >> 1

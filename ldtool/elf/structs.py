@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from operator import itemgetter
 from struct import Struct, pack
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+from librt.strings import BytesWriter, write_u16_le, write_u32_le, write_u64_le
 
 from ldtool.elf.constants import SHT_REL, SHT_RELA
 
@@ -89,9 +91,20 @@ class Width:
         return pack(f"<{len(words)}{self.word_code}", *[word & self.mask for word in words])
 
     def pack_symbols(self, rows: list[SymbolRow]) -> bytes:
-        pack = self.symbol.pack
-        return b"".join([pack(*row) for row in (rows if self.bits == 32 else map(itemgetter(0, 3, 4, 5, 1, 2), rows))])
+        table, is_wide = BytesWriter(), self.bits == 64
+        for name, value, size, info, other, number in rows:
+            write_u32_le(table, name)
+            if not is_wide:
+                write_u32_le(table, value)
+                write_u32_le(table, size & 0xFFFF_FFFF)
+            table.append(info)
+            table.append(other)
+            write_u16_le(table, number)
+            if is_wide:
+                write_u64_le(table, value)
+                write_u64_le(table, size)
+        return table.getvalue()
 
 
-ELF32 = Width(32)
-ELF64 = Width(64)
+ELF32: Final = Width(32)
+ELF64: Final = Width(64)

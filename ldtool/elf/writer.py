@@ -28,11 +28,11 @@ def new_header(width: Width, type: int, machine: int, entry: int, flags: int, os
 
 def encode_symbols(width: Width, rows: list[SymbolRow]) -> tuple[bytes, bytes]:
     """A symbol table, and its table of extended section indexes if it needs one. The reverse of `symbol_columns`."""
-    extended = [row[5] if row[5] >= c.SHN_LORESERVE else 0 for row in rows]
-    stored = [
-        row if 0 <= row[5] < c.SHN_LORESERVE else (*row[:5], row[5] & 0xFFFF if row[5] < 0 else c.SHN_XINDEX)
-        for row in rows
-    ]
+    stored, extended = rows.copy(), [0] * len(rows)
+    for index, (name, value, size, info, other, number) in enumerate(rows):
+        if not 0 <= number < c.SHN_LORESERVE:
+            stored[index] = name, value, size, info, other, number & 0xFFFF if number < 0 else c.SHN_XINDEX
+            extended[index] = max(number, 0)
     return width.pack_symbols(stored), pack(f"<{len(rows)}I", *extended) if any(extended) else b""
 
 

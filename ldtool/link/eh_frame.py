@@ -11,7 +11,7 @@ from struct import pack, pack_into
 
 from ldtool.elf import constants as c
 from ldtool.link.eh_records import Record, parse_records
-from ldtool.link.objects import ObjectFile
+from ldtool.link.objects import ObjectFile, owner_of_new_sections
 from ldtool.link.sections import Edit, InputSection, OutputSection, Relocation, align_up
 
 
@@ -70,9 +70,9 @@ class UnwindTables:
         self._all_understood = True
 
     def add_index(self, files: list[ObjectFile]) -> None:
-        objects = [file for file in files if file.elf and file.sections]
-        if any(s.name == ".eh_frame" and s.size > 8 for file in objects for s in file.sections):
-            self.index = objects[0].add_section(".eh_frame_hdr", c.SHT_PROGBITS, c.SHF_ALLOC, 4)
+        owner = owner_of_new_sections(files)
+        if owner and any(s.name == ".eh_frame" and s.size > 8 for file in files if file.elf for s in file.sections):
+            self.index = owner.add_section(".eh_frame_hdr", c.SHT_PROGBITS, c.SHF_ALLOC, 4)
             self.index.replace(bytes(8))
 
     def find(self, output: OutputSection | None) -> None:

@@ -76,7 +76,7 @@ class FileLayout:
         return Segment(c.PT_LOAD, offset, vma & mask, lma & mask, stored, extent & mask, _flags(plan), align & mask)
 
     def _place_alone(self, output: OutputSection) -> None:
-        if output.traits & ALLOCATED and output.size and not self.layout.options.relocatable and not output.is_tbss:
+        if output.traits & ALLOCATED and output.size and is_stored(output) and not self.layout.options.relocatable:
             self.layout.report.warn(f"{output.name} is allocated, but is in no segment", span=output.span)
         output.file_offset = align_up(self.size, min(output.align, 0x1000))
         if is_stored(output):

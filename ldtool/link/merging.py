@@ -17,7 +17,7 @@ from ldtool.link.sections import ALLOCATED, DEBUG, Edit, InputSection, OutputSec
 # A piece's home is one number: above these bits, which of its pool's members stores it, and in them, at what offset.
 _OFFSET_BITS: Final = 36
 _NO_HOME: Final = -1
-_NO_NUMBERS: Final = Numbers([])
+_NO_NUMBERS: Final = Numbers().seal()
 
 
 class MergedSection(Edit):
@@ -40,15 +40,15 @@ class MergedSection(Edit):
             return [data[start : start + width] for start in range(0, len(data), width)]
         return data.removesuffix(b"\0").split(b"\0") if width == 1 else _wide_strings(data, width)
 
-    def starts(self, pieces: list[bytes]) -> list[int]:
-        starts, start, terminator = [], 0, len(self.pool.terminator)
+    def starts(self, pieces: list[bytes]) -> Numbers:
+        starts, start, terminator = Numbers(), 0, len(self.pool.terminator)
         for piece in pieces:
             starts.append(start)
             start += len(piece) + terminator
-        return starts
+        return starts.seal()
 
-    def settle(self, pieces: list[bytes], homes: list[int], contents: bytes | bytearray) -> None:
-        self._starts, self._homes = Numbers(self.starts(pieces)), Numbers(homes)
+    def settle(self, pieces: list[bytes], homes: Numbers, contents: bytes | bytearray) -> None:
+        self._starts, self._homes = self.starts(pieces), homes.seal()
         self.section.replace(contents)
         self.section.is_excluded = not contents
 
@@ -87,7 +87,7 @@ class _Pool:
         known: dict[bytes, int] = {}
         for member in self.members:
             pieces, free = member.pieces(), member.first_home
-            fresh, homes = [], []
+            fresh, homes = [], Numbers()
             for piece in pieces:
                 home = known.get(piece)
                 if home is None:
@@ -117,14 +117,19 @@ class _Pool:
         if all(member.section.size % self.align == 0 for member in stored):
             last += bytes(align_up(len(last), self.align) - len(last))
         for member, contents in stored.items():
-            member.settle(pieces[member], [homes.get(piece, _NO_HOME) for piece in pieces[member]], contents)
+            own = Numbers()
+            for piece in pieces[member]:
+                own.append(homes.get(piece, _NO_HOME))
+            member.settle(pieces[member], own, contents)
 
     def _first_suppliers(self, all_pieces: dict[MergedSection, list[bytes]]) -> dict[bytes, tuple[MergedSection, int]]:
         """Each string's section and alignment. A string keeps the best alignment that it has in any input."""
         suppliers: dict[bytes, tuple[MergedSection, int]] = {}
         for member, pieces in all_pieces.items():
-            for index, start in enumerate(member.starts(pieces)):
-                piece, align = pieces[index], min(start & -start or self.align, self.align)
+            starts = member.starts(pieces)
+            for index, piece in enumerate(pieces):
+                start = starts.at(index)
+                align = min(start & -start or self.align, self.align)
                 is_padding = not piece and align < self.align
                 if not is_padding and (piece not in suppliers or suppliers[piece][1] < align):
                     suppliers.pop(piece, None)

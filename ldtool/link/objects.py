@@ -276,6 +276,11 @@ class ObjectFile:
         return any(number in present for number in types)
 
 
+def owner_of_new_sections(files: list[ObjectFile]) -> ObjectFile | None:
+    """The first file with sections that is neither raw data nor bitcode. It may be the target's own."""
+    return next((file for file in files if file.sections and (file.elf or not file.numbered)), None)
+
+
 NOWHERE: Final = Span("", 0)
 _SCRIPT: Final = ObjectFile("the linker script")
 

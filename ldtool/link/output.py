@@ -9,7 +9,7 @@ from ldtool.elf.structs import SectionHeader
 from ldtool.elf.writer import StringTable, add_headers, append, encode_symbols, new_header
 from ldtool.link.file_offsets import FileLayout, is_stored
 from ldtool.link.layout import Layout
-from ldtool.link.objects import ObjectFile
+from ldtool.link.objects import ObjectFile, owner_of_new_sections
 from ldtool.link.relocating import Problem
 from ldtool.link.sections import (
     ALLOCATED,
@@ -181,7 +181,7 @@ class OutputFile:
 
 
 def add_build_id(style: str, files: list[ObjectFile]) -> InputSection | None:
-    owner = next((file for file in files if file.elf and file.sections), None)
+    owner = owner_of_new_sections(files)
     if owner is None:
         return None
     value = (

@@ -29,6 +29,7 @@ class OutputSymbols:
         self.options = layout.options
         self.mask = layout.target.width.mask
         self.wanted = wanted
+        self.is_stripped = layout.options.strip == "all"  # then only what emitted relocations name is listed
         self.is_partial = layout.options.relocatable
         self.neighbours = neighbours_of_removed(layout.plan.sections)
         self.names = StringTable()
@@ -45,11 +46,17 @@ class OutputSymbols:
         for file in layout.files:
             self._add_locals(file)
         listed = [symbol for symbol in layout.symbols.by_name.values() if self._is_listed(symbol)]
+        if self.is_stripped and wanted is not None:
+            named = {file.symbol(index) for file, indexes in wanted.items() for index in indexes}
+            listed = [symbol for symbol in listed if symbol in named]
         hidden = [symbol for symbol in listed if symbol.is_local and symbol.is_defined]
         if hidden and any(row[3] & 15 == c.STT_FILE for row in self.rows):
             self.rows.append((0, 0, 0, c.STT_FILE, 0, ABSOLUTE))  # so that they do not seem to be the last file's
         for symbol in hidden:
             self._add(symbol, c.STB_LOCAL)
+        for file in layout.files if self.options.discard_locals != "all" and not self.is_stripped else ():
+            for symbol in file.own_symbols:
+                self._add(symbol, c.STB_LOCAL)
         self.first_global = len(self.rows)
         for symbol in listed:
             if not (symbol.is_local and symbol.is_defined):
@@ -88,7 +95,8 @@ class OutputSymbols:
         return name, value, size, binding << 4 | symbol.type, other, number
 
     def _add(self, symbol: Symbol, binding: int) -> None:
-        self.of_symbol[symbol] = len(self.rows)
+        if self.wanted is not None:
+            self.of_symbol[symbol] = len(self.rows)
         self.rows.append(self.row(symbol, binding, self.names.add(symbol.name)))
 
     def _add_locals(self, file: ObjectFile) -> None:
@@ -118,6 +126,8 @@ class OutputSymbols:
             assert home
             if index in wanted:
                 self.of_local[file, index] = len(self.rows) + (not has_file_symbol and info & 15 != c.STT_FILE)
+            elif self.is_stripped:
+                continue
             elif discard == "all":
                 if not (self.is_partial and target.is_mapping_symbol(name)):
                     continue
@@ -130,5 +140,3 @@ class OutputSymbols:
             size = home.edit.size(value, size) if home.edit else size
             value, number = self._place(home, home.address(value - mode_bit) | mode_bit, info & 15)
             self.rows.append((self.names.add(name), value, size, info, other, number))
-        for symbol in file.own_symbols if discard != "all" else ():
-            self._add(symbol, c.STB_LOCAL)

@@ -116,7 +116,7 @@ class SymbolTable:
             symbol.value = max(symbol.value, align)
             if size > symbol.size:
                 symbol.file, symbol.size = file, size
-        if not file.is_bitcode:
+        if symbol.file is file and not file.is_bitcode:
             _common_section(file, row[3] & 15 == c.STT_TLS)
 
     def _trace(self, file: ObjectFile, names: list[str], rows: list[SymbolRow]) -> None:

@@ -90,7 +90,8 @@ def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:
     for member in members:
         section, own = member.section, member.pieces()
         pieces = set(own) - seen
-        if b"" in pieces and all(own[index] or at % section.align for index, at in enumerate(member.starts(own))):
+        starts = member.starts(own)
+        if b"" in pieces and all(piece or starts.at(index) % section.align for index, piece in enumerate(own)):
             pieces.remove(b"")  # mere padding
         if not section.is_excluded:
             size = section.size

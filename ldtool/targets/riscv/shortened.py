@@ -15,8 +15,7 @@ from ldtool.targets.riscv.numbers import NONE, RELAX
 
 Cut = tuple[int, int]  # offset and length
 
-_NO_CUTS: Final = Numbers([])
-_NOTHING_LOST: Final = Numbers([0])
+_NO_CUTS: Final = Numbers().seal()
 
 
 class Shortened(Edit):
@@ -26,11 +25,11 @@ class Shortened(Edit):
         self.length = len(self.code)
         self.relocations = section.relocations().copy()
         self.cuts: list[Cut] = []
-        self.starts = _NO_CUTS
-        self.lost = _NOTHING_LOST  # bytes, before each cut and after the last
+        self.starts = self.lost = _NO_CUTS  # of each cut: where it is, and the bytes lost by its end
 
     def offset(self, offset: int) -> int:
-        return offset - self.lost.at(self.starts.count_below(offset))
+        count = self.starts.count_below(offset)
+        return offset - self.lost.at(count - 1) if count else offset
 
     def address(self, offset: int) -> int:
         # A label beyond the section marks no instruction, and stays.
@@ -56,11 +55,13 @@ class Shortened(Edit):
 
     def cut(self, cuts: list[Cut]) -> None:
         self.cuts = sorted(self.cuts + cuts)
-        lost = [0]
-        for _, length in self.cuts:
-            lost.append(lost[-1] + length)
-        self.starts, self.lost = Numbers([start for start, _ in self.cuts]), Numbers(lost)
-        self.section.edit, self.section.size = self, self.length - lost[-1]
+        starts, lost, total = Numbers(), Numbers(), 0
+        for start, length in self.cuts:
+            total += length
+            starts.append(start)
+            lost.append(total)
+        self.starts, self.lost = starts.seal(), lost.seal()
+        self.section.edit, self.section.size = self, self.length - total
 
     def install(self, keeps_markers: bool) -> None:
         """Gives the section its final bytes and relocations."""
