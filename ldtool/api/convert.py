@@ -13,6 +13,7 @@ from ldtool.elf import constants as c
 from ldtool.elf.file import is_elf
 from ldtool.files import read_bytes, replacing
 from ldtool.image.formats import FORMATS, detect_format, format_named_by, read_placed
+from ldtool.image.sparse import Bytes
 from ldtool.objcopy import advice
 from ldtool.objcopy.document import Document, open_document
 from ldtool.objcopy.gaps import by_bank
@@ -36,10 +37,10 @@ def convert(source_path: str, output: str | None = None, options: Options = Opti
     dates = os.stat(source_path)
     with ExitStack() as outputs:  # none replaces its file until all are written
         for name, path in options.dump_sections:
-            _create_image(outputs, path, source_path).write(contents_named(source, name)[1])
+            _write_through(_create_image(outputs, path, source_path), contents_named(source, name)[1])
         if format_name == "elf":
             executable = source.elf is not None and source.elf.header.type != c.ET_REL
-            outputs.enter_context(replacing(output, executable)).write(_elf_bytes(source, edited, options))
+            _write_through(outputs.enter_context(replacing(output, executable)), _elf_bytes(source, edited, options))
             findings += _written(output, format_name, options)
         else:
             findings += _write_images(outputs, output, edited, format_name, options)
@@ -47,7 +48,10 @@ def convert(source_path: str, output: str | None = None, options: Options = Opti
             findings += advice.left_out(source, stored, options) if stored else advice.empty_image(source, options)
         findings = _judged(findings, options)
     if options.preserve_dates and os.path.isfile(output):
-        os.utime(output, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+        try:
+            os.utime(output, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+        except OSError as error:
+            findings.append(Finding(f"cannot set the dates of {output}: {error.strerror}", severity="warning"))
     return findings
 
 
@@ -126,6 +130,12 @@ def _create_image(outputs: ExitStack, path: str, source_path: str) -> BinaryIO:
     return outputs.enter_context(replacing(path))
 
 
+def _write_through(file: BinaryIO, data: Bytes) -> None:
+    """A full disk must show now, before any other output has replaced its file."""
+    file.write(data)
+    file.flush()
+
+
 def _refuse_to_replace_elf(path: str) -> None:
     if os.path.isfile(path) and is_elf(read_bytes(path)):
         raise LdtoolError(
@@ -159,7 +169,9 @@ def _write_images(
         ]
     findings: list[Finding] = []
     for path, part_of_document, its_options in jobs:
-        write_image(_create_image(outputs, path, document.path), path, part_of_document, format_name, its_options)
+        file = _create_image(outputs, path, document.path)
+        write_image(file, path, part_of_document, format_name, its_options)
+        file.flush()
         findings += _written(path, format_name, options)
         stored = stored_parts(part_of_document.parts, format_name)
         findings += advice.overlapping(stored, document)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf.file import ElfFile, is_elf
-from ldtool.files import read_bytes
+from ldtool.files import read_bytes, refuse_utf16
 from ldtool.image.from_elf import image_of
 from ldtool.image.numbers import parse_plain_number
 from ldtool.image.sparse import Contents, Image
@@ -60,6 +60,7 @@ def read_contents(path: str, data: bytes, format_name: str, family: int | None =
         return Contents([(0, data)])
     if not data:
         raise LdtoolError(f"{path} is empty")
+    refuse_utf16(path, data)
     reader = import_module(f"ldtool.image.{format_name}").read
     contents: Contents = reader(path, data, family) if format_name == "uf2" else reader(path, data)
     return contents
