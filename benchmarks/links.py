@@ -66,7 +66,7 @@ def _against_gnu(name, ldtool=(LDTOOL, "link"), under=(), limits=()):
 
 
 def _against_lld(name):
-    """lld has no default script, and takes picolibc's only without its assertions about thread-local data."""
+    """lld has no default script, so it is told where newlib's heap starts, and to bear with what else is missing."""
     peer = job(
         "ld.lld-22", *arguments(name), "--target2=rel", "--defsym=__end__=end", "--noinhibit-exec", "-o", "peer.elf"
     )

@@ -127,7 +127,7 @@ def relaxations(count):
         lines += [f"ret\n.size f{n}, . - f{n}"]
     lines += [".data", *(f"v{n}: .skip 24" for n in range(256)), ""]
     run(RISCV + "as", "-march=rv32imac", "-o", "a.o", input="\n".join(lines))
-    return ["a.o"]
+    return ["-melf32lriscv", "a.o"]
 
 
 def _row(case, count):
@@ -143,7 +143,7 @@ def _row(case, count):
     return [f"{count:,}", str(small), str(large), *growths, verdict(f"{_LIMIT}x", max(time, memory) <= _LIMIT)]
 
 
-_CASES = {
+CASES = {
     "Objects": (objects, 1000),
     "Archive members, in a chain": (archive_members, 1000),
     "Sections": (sections, 5000),
@@ -169,5 +169,5 @@ _CASES = {
 TABLE = Table(
     "Scaling",
     ("Count", "That many", "Ten times as many", "Time", "Net of start-up", "Memory", "Limit"),
-    {name: partial(_row, *case) for name, case in _CASES.items()},
+    {name: partial(_row, *case) for name, case in CASES.items()},
 )

@@ -9,8 +9,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from ldtool import __version__
+from ldtool.cli import streams
 from ldtool.cli.console import say
-from ldtool.diagnostics import LdtoolError, did_you_mean
+from ldtool.diagnostics import Finding, LdtoolError, did_you_mean
 
 # Each is a module of this package with `run(arguments) -> status`, imported only when it is used.
 COMMANDS = {
@@ -72,10 +73,19 @@ def run(arguments: list[str]) -> int:
 
 
 def main(*command: str) -> NoReturn:
-    sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    streams.prepare()
     try:
-        status = run([*command, *sys.argv[1:]])
+        try:
+            status = run([*command, *sys.argv[1:]])
+        except SystemExit:  # argparse, after --help
+            status = 0
         sys.stdout.flush()
+    except LdtoolError as error:
+        say(error.findings)
+        status = 1
+    except MemoryError:
+        say([Finding("there is not enough memory")])
+        status = 1
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:

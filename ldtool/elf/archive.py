@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from struct import unpack_from
 from typing import Final
@@ -136,7 +137,7 @@ class Archive:
 
 
 def _file_name(name: bytes) -> str:
-    return name.decode() if name.isascii() else os.fsdecode(name)
+    return name.decode(sys.getfilesystemencoding(), "surrogateescape")  # unlike fsdecode on Windows, it never fails
 
 
 def _even(position: int) -> int:

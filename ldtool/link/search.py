@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 
 from ldtool.diagnostics import LdtoolError, did_you_mean
@@ -76,7 +77,7 @@ class Finder:
                 )
             raise LdtoolError(f"cannot find {load.name}", *passed_over, span=load.span, help=hint)
         folders = self.search_paths()
-        found = [name for folder in filter(os.path.isdir, folders) for name in os.listdir(folder)]
+        found = [name for folder in folders for name in _names_in(folder)]
         hint = did_you_mean("-l" + load.name, ["-l" + n[3:-2] for n in found if n[:3] + n[-2:] == "lib.a"], 0.75)
         where = f"looked in {', '.join(folders)}" if folders else "there is no search path: give -L"
         raise LdtoolError(f"cannot find library -l{load.name}", where, *passed_over, span=load.span, help=hint)
@@ -94,14 +95,21 @@ class Finder:
         return None
 
 
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (OSError, ValueError):
+        return []
+
+
 def map_file(path: str) -> bytes | memoryview:
-    """A link reads little of a large library, so those are mapped, not read."""
-    if not os.path.isfile(path) or os.path.getsize(path) < 1 << 20:
+    """A link reads little of a large library, so those are mapped, not read. Windows would lock a mapped file."""
+    if sys.platform == "win32" or not os.path.isfile(path) or os.path.getsize(path) < 1 << 20:
         return read_bytes(path)
     import mmap
 
     try:
         with open(path, "rb") as file:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    except OSError as error:
-        raise LdtoolError(f"cannot read {path}: {error.strerror}") from None
+    except OSError:  # some shared folders cannot map
+        return read_bytes(path)

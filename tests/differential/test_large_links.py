@@ -1,0 +1,35 @@
+"""The paths that only large links take: a second process, and indexes in place of searches."""
+
+import contextlib
+
+import pytest
+
+from benchmarks import links, scaling
+from ldtool.api.link import link
+from tests.differential.same import differences
+from tests.tools import ARM, RISCV, ldtool
+
+
+@pytest.mark.parametrize("name", scaling.CASES)
+def test_each_scaling_case_matches_gnu_ld(tmp_path, name):
+    case, _ = scaling.CASES[name]
+    with contextlib.chdir(tmp_path):
+        arguments = case(150)
+    assert differences(RISCV if "RISC-V" in name else ARM, arguments, tmp_path) == []
+
+
+@pytest.mark.parametrize("program", ["iostream", "picolibc-rv32"])
+def test_a_second_process_changes_nothing(tmp_path, monkeypatch, program):
+    monkeypatch.chdir(tmp_path)
+    arguments = [*links.arguments(program), "-Map=a.map", "--cref"]
+    ldtool("link", *arguments)
+    shared = [(tmp_path / name).read_bytes() for name in ("a.out", "a.map")]
+    link(arguments)  # which never forks
+    assert [(tmp_path / name).read_bytes() for name in ("a.out", "a.map")] == shared
+
+
+def test_a_map_that_cannot_be_written_is_reported_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = ldtool("link", *links.arguments("picolibc"), "-Map=absent/a.map", check=False)
+    assert (result.returncode, result.stderr.count("cannot write absent/a.map")) == (1, 1)
+    assert not (tmp_path / "a.out").exists()
