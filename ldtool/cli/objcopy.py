@@ -41,8 +41,10 @@ def run(arguments: list[str]) -> int:
     if "--version" in arguments or "-V" in arguments:
         print(f"ldtool objcopy {__version__} (compatible with GNU objcopy 2.40)")
         return 0
-    for option in {word.partition("=")[0] for word in arguments}.intersection(_UNSUPPORTED.split()):
-        raise LdtoolError(f"ldtool objcopy does not support {option}")
+    unsupported = _UNSUPPORTED.split()
+    for word in arguments:
+        if (option := word.partition("=")[0]) in unsupported:
+            raise LdtoolError(f"ldtool objcopy does not support {option}")
     parser = Parser("objcopy", _DESCRIPTION, _EXAMPLES, "%(prog)s [-O FORMAT] [OPTIONS] IN [OUT]")
     parser.add_argument("input", metavar="IN", help="an ELF file or an image")
     parser.add_argument("output", metavar="OUT", nargs="?")

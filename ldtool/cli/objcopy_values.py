@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.files import read_text
@@ -103,7 +105,7 @@ def new_symbol(text: str) -> NewSymbol:
 
 
 def _rows(path: str, width: int, what: str) -> list[list[str]]:
-    rows = [line.partition("#")[0].split() for line in read_text(path).splitlines()]
+    rows = [line.partition("#")[0].split() for line in re.split("\r\n?|\n", read_text(path))]
     for number, row in enumerate(rows, 1):
         if row and len(row) != width:
             raise LdtoolError(f"{path}:{number}: a line must hold {what}")

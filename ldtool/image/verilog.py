@@ -5,7 +5,7 @@ from __future__ import annotations
 from binascii import hexlify, unhexlify
 from collections.abc import Iterator
 
-from ldtool.diagnostics import LdtoolError
+from ldtool.diagnostics import LdtoolError, Span
 from ldtool.image import records
 from ldtool.image.sparse import Bytes, Contents, Piece, reversed_words
 
@@ -31,6 +31,9 @@ def read(path: str, data: bytes) -> Contents:
             except ValueError:
                 raise records.damaged(path, number, line, "it is not an @address or hexadecimal words") from None
     pieces: list[Piece] = [(address * width, block) for address, block in runs]
+    for (address, block), number in zip(pieces, places, strict=True):
+        if address + len(block) > 1 << 64:
+            raise LdtoolError(f"{path} has an address that does not fit in 64 bits", span=Span(path, number))
     records.refuse_conflicts(path, pieces, places)
     return Contents(pieces)
 
