@@ -123,6 +123,8 @@ class Scanner:
             if kind == "NUMBER":
                 return Token(kind, text, start, position)
             if kind == "quoted":
+                if "\0" in text:
+                    raise LdtoolError("a name cannot hold a NUL character", span=self.span(start))
                 return Token(WORD, text[1:-1], start, position)
             if kind == "end":
                 return Token(END, "", start, position)
