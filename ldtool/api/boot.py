@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from ldtool.board.model import Board, DeviceSpec
 from ldtool.board.reader import read_board
+from ldtool.check_names import silenced_names
 from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.elf.file import ElfFile, is_elf
 from ldtool.emulator.console import Console
@@ -17,6 +18,7 @@ from ldtool.emulator.loader import check_raw_size, plan
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import Outcome
 from ldtool.emulator.runner import Runner
+from ldtool.emulator.watch.examiner import Examiner
 from ldtool.image.formats import ImageFile, Placed, read_image, read_placed
 from ldtool.image.from_elf import image_of
 from ldtool.image.sparse import Image
@@ -57,7 +59,10 @@ class Session:
         arguments: Sequence[str] = (),
         host_dir: Path | None = None,
         console: Console | None = None,
+        thorough: bool = False,
+        silence: Sequence[str] = (),
     ) -> None:
+        silenced = silenced_names([silence] if isinstance(silence, str) else silence)
         if not isinstance(board, Board):
             board = read_board(os.fspath(board))
         files = [] if image is None else [_read(board, image, address)]
@@ -67,7 +72,9 @@ class Session:
         firmware = plan(board, files, None if elf is None else ElfFile.read(os.fspath(elf)), relocate)
         folder = None if host_dir is None else os.fspath(host_dir)
         self.machine = Machine(board, firmware, console or Console(), arguments, folder)
+        self.machine.silenced = silenced
         self.runner = Runner(self.machine)
+        self.examiner = Examiner(self.machine, thorough)
         self._final: Outcome | None = None
         self._warnings_given = 0
         self._is_closed = False
@@ -89,7 +96,7 @@ class Session:
         """Runs until the firmware ends or rests, or prints `expect`, or `run_for` simulated seconds have passed."""
         self.set_limits(expect=expect, run_for=run_for, timeout=timeout)
         machine = self.machine
-        outcome = self._final or self.runner.run()
+        outcome = self._final or self.examiner.judge(self.runner.run())
         if outcome.reason in ("exit", "fault", "unmodelled"):
             self._final = outcome
         warnings, self._warnings_given = machine.warnings[self._warnings_given :], len(machine.warnings)
@@ -112,6 +119,7 @@ class Session:
     def reset(self) -> None:
         """Presses the reset button. Memory keeps its contents."""
         self._open_machine().reset()
+        self.examiner.forgo_replay()
         self._final = None
 
     def add_device(self, device: AnyDevice, origin: int, *, irq: int | None = None) -> AnyDevice:
@@ -121,6 +129,7 @@ class Session:
             raise LdtoolError(f"a device cannot go at {origin:#010x}, which is in {bank}")
         irqs = () if irq is None else (irq,)
         machine.add_device(DeviceSpec(device.name or type(device).__name__, "", origin, irqs=irqs), device)
+        self.examiner.forgo_replay()
         return device
 
     def address_of(self, symbol: str) -> int:
@@ -141,6 +150,7 @@ class Session:
         """Writes as a debugger does, to ROM as well. A number takes the symbol's size, or else a word."""
         address, size = self._extent(where, None)
         data = value if isinstance(value, bytes) else value.to_bytes(size, "little", signed=value < 0)
+        self.examiner.note_write(address, len(data))
         if not self.machine.bus.poke(address, data):
             raise LdtoolError(f"the board has no memory for {len(data)} bytes at {address:#010x}")
 
@@ -167,9 +177,11 @@ def boot(
     timeout: float | None = None,
     arguments: Sequence[str] = (),
     host_dir: Path | None = None,
+    thorough: bool = False,
+    silence: Sequence[str] = (),
 ) -> BootResult:
     """Runs firmware once, from reset. `Session` does everything else."""
-    with Session(board, image, arguments=arguments, host_dir=host_dir) as session:
+    with Session(board, image, arguments=arguments, host_dir=host_dir, thorough=thorough, silence=silence) as session:
         session.send(input)
         return session.run(expect=expect, run_for=run_for, timeout=timeout)
 

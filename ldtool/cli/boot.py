@@ -16,7 +16,7 @@ from ldtool.cli.console import say
 from ldtool.cli.parser import Parser
 from ldtool.diagnostics import Finding, LdtoolError
 from ldtool.emulator.console import Console, HostConsole
-from ldtool.emulator.outcome import INTERRUPTED, Outcome
+from ldtool.emulator.outcome import INTERRUPTED
 
 T = TypeVar("T")
 
@@ -71,6 +71,10 @@ def _parser() -> Parser:
     add("--timeout", metavar="SECONDS", type=duration, help="stop after this much real time, with status 124")
     add("--expect", metavar="TEXT", action="append", default=[], help="stop, with status 0, once this is printed")
     add("--host-dir", metavar="FOLDER", help="let the firmware use the files under this folder (default: none)")
+    add = parser.add_argument_group("finding mistakes").add_argument
+    add("--thorough", action="store_true", help="watch every access from the start, and not only in a replay (slow)")
+    add("--silence", metavar="NAME", action="append", default=[], help="leave out a check (see `ldtool check --list`)")
+    add("--overlay-loads", action="store_true", help="count how often each overlay is loaded, to show thrashing")
     add = parser.add_argument_group("testing and debugging").add_argument
     add("--junit", metavar="FILE", help="run the images as tests, and write the results here")
     add("--trace", action="store_true", help="tell the story of start-up: reset, copies, the jump to RAM, main")
@@ -92,14 +96,14 @@ def run(arguments: list[str]) -> int:
     if for_linker:
         if options.junit:
             parser.error("--junit takes linked images, and cannot go with -T")
-        return _run_one(board, _link(for_linker), options)
+        return _run_one(board, _link([*for_linker, *(f"--silence={name}" for name in options.silence)]), options)
     if not options.images and (options.junit or not options.load):
         parser.error("give an image to run, after the board")
     if len(options.images) < 2 and not options.junit:
         return _run_one(board, options.images[0] if options.images else None, options)
-    for option in ("elf", "gdb", "trace"):
+    for option in ("elf", "gdb", "trace", "overlay_loads"):
         if getattr(options, option) not in (None, False) or (option == "gdb" and options.gdb == 0):
-            parser.error(f"--{option} goes with one image, and not with a run of tests")
+            parser.error(f"--{option.replace('_', '-')} goes with one image, and not with a run of tests")
     return _run_tests(board, options)
 
 
@@ -132,10 +136,10 @@ def _link(arguments: list[str]) -> bytes:
 
 
 def _session(board: Board, image: str | bytes | None, options: argparse.Namespace, console: Console) -> Session:
-    names = ("load", "address", "elf", "relocate", "arguments", "host_dir")
+    names = ("load", "address", "elf", "relocate", "arguments", "host_dir", "thorough", "silence")
     session = Session(board, image, console=console, **{name: getattr(options, name) for name in names})
     # Python cannot raise KeyboardInterrupt through the engine.
-    signal.signal(signal.SIGINT, lambda *_: session.machine.finish(Outcome("interrupted", INTERRUPTED)))
+    signal.signal(signal.SIGINT, lambda *_: session.examiner.interrupt())
     return session
 
 
@@ -154,18 +158,26 @@ def _run_one(board: Board, image: str | bytes | None, options: argparse.Namespac
             from ldtool.emulator.trace import Tracer
 
             tracer = Tracer(machine, lambda line: tell(Finding(line, severity="note")))
+        if options.overlay_loads:
+            from ldtool.emulator.watch.overlay_loads import LoadCounter
+
+            counter = LoadCounter(machine, session.examiner.layouts)
         if options.gdb is None:
             outcome = session.runner.run()
         else:
             from ldtool.emulator.gdb import serve
 
+            session.examiner.forgo_replay()
             outcome = serve(session.runner, options.gdb, tell)
+        outcome = session.examiner.judge(outcome)
         if outcome.reason == "expected":
             session.runner.finish_line()
         if options.trace:
             tracer.end()
+        if options.overlay_loads:
+            tell(counter.summary())
         if outcome.reason == "interrupted":
-            tell(Finding(f"interrupted {machine.reporter.here()}", severity="note"))
+            tell(Finding(f"interrupted {machine.reporter.here()}", tuple(machine.reporter.callers()), severity="note"))
     say(outcome.findings)
     return outcome.status
 

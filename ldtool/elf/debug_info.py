@@ -1,4 +1,4 @@
-"""The source line for an address in a linked file."""
+"""What DWARF says of a linked file: source lines, and which function a call is meant for."""
 
 from __future__ import annotations
 
@@ -22,6 +22,11 @@ _UNREADABLE = (
     *(ELFError, DWARFError, ConstructError, struct.error, zlib.error, NotImplementedError),
     *(AssertionError, AttributeError, LookupError, ArithmeticError, TypeError, ValueError),
 )
+_DW_OP_ADDR = 3
+_CALL_SITES = {  # the attributes that give the return address and the callee
+    "DW_TAG_call_site": ("DW_AT_call_return_pc", "DW_AT_call_origin"),
+    "DW_TAG_GNU_call_site": ("DW_AT_low_pc", "DW_AT_abstract_origin"),
+}
 
 
 class SourceLine(NamedTuple):
@@ -36,6 +41,7 @@ class DebugInfo:
     """Importing this module is slow. Import it when there is something to say."""
 
     def __init__(self, elf: ElfFile) -> None:
+        self._elf = elf
         self._dwarf: Any = None
         self._ranges: list[Any] = []
         if ".debug_line" in elf.section_names:
@@ -54,26 +60,85 @@ class DebugInfo:
         """
         doubtful: list[tuple[int, SourceLine]] = []
         with suppress(*_UNREADABLE):
-            for program in self._line_programs(address):
-                for rows in _sequences(program):
-                    if rows[0].address <= address < rows[-1].address:
-                        row = next(row for row, after in pairwise(rows) if after.address > address)
-                        line = SourceLine(_file_name(program, row.file), row.line)
-                        if rows[0].address:
-                            return line
-                        if not function or function.stop <= rows[-1].address:
-                            doubtful.append((rows[-1].address, line))
+            for unit in self._units(address):
+                for rows, line in self._lines(unit, address):
+                    if rows[0].address:
+                        return line
+                    if not function or function.stop <= rows[-1].address:
+                        doubtful.append((rows[-1].address, line))
         return min(doubtful)[1] if doubtful else None
 
-    def _line_programs(self, address: int) -> Iterator[Any]:
+    def line_in(self, name: str, function: range, address: int) -> SourceLine | None:
+        """For overlays, where several functions have the address: the line nearest below the named one's heading."""
+        with suppress(*_UNREADABLE):
+            for unit in self._units(address):
+                for entry in unit.get_top_DIE().iter_children():
+                    start = entry.attributes.get("DW_AT_low_pc")
+                    if start and start.value == function.start and _name_of(facts := _facts(entry)) == name:
+                        heading = facts["DW_AT_decl_line"].value
+                        lines = [line for _, line in self._lines(unit, address)]
+                        return min(lines, key=lambda line: (line.line < heading, abs(line.line - heading)))
+        return None
+
+    def variable_line(self, unit_offset: int, name: str) -> SourceLine | None:
+        """`unit_offset` is where the compilation unit starts in .debug_info."""
+        with suppress(*_UNREADABLE):
+            unit = self._dwarf.get_CU_at(unit_offset)
+            for entry in unit.get_top_DIE().iter_children():
+                is_defined = entry.tag == "DW_TAG_variable" and "DW_AT_location" in entry.attributes
+                if is_defined and _name_of(facts := _facts(entry)) == name:
+                    file = _file_name(self._dwarf.line_program_for_CU(unit), facts["DW_AT_decl_file"].value)
+                    return SourceLine(file, facts["DW_AT_decl_line"].value)
+        return None
+
+    def variable_line_at(self, address: int, name: str) -> SourceLine | None:
+        """Reading every unit is slow, so this looks for the bytes of the variable's location first."""
+        with suppress(*_UNREADABLE):
+            size = self._elf.width.word_size
+            location = bytes([size + 1, _DW_OP_ADDR]) + address.to_bytes(size, "little")
+            at = self._dwarf.debug_info_sec.stream.getvalue().index(location)
+            return self.variable_line(self._dwarf.get_CU_containing(at).cu_offset, name)
+        return None
+
+    def callees(self, return_address: int) -> set[str]:
+        """The functions that the source calls just before an address. Only optimised code records its calls."""
+        names = set()
+        with suppress(*_UNREADABLE):
+            for unit in self._units(return_address - 1):
+                for entry in unit.iter_DIEs():
+                    place, callee = _CALL_SITES.get(entry.tag, ("", ""))
+                    if callee in entry.attributes and entry.attributes[place].value == return_address:
+                        names.add(_name_of(_facts(entry.get_DIE_from_attribute(callee))))
+        return names
+
+    def _lines(self, unit: Any, address: int) -> Iterator[tuple[list[Any], SourceLine]]:
+        program = self._dwarf.line_program_for_CU(unit)
+        for rows in _sequences(program) if program else ():
+            if rows[0].address <= address < rows[-1].address:
+                row = next(row for row, after in pairwise(rows) if after.address > address)
+                yield rows, SourceLine(_file_name(program, row.file), row.line)
+
+    def _units(self, address: int) -> Iterator[Any]:
         if not self._dwarf:
             return
         likely = [entry for entry in self._ranges if 0 <= address - entry.begin_addr < entry.length]
         listed = {entry.info_offset for entry in self._ranges}
         offsets = dict.fromkeys(entry.info_offset for entry in sorted(likely, key=lambda entry: not entry.begin_addr))
-        unlisted = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
-        for units in (map(self._dwarf.get_CU_at, offsets), unlisted):
-            yield from filter(None, map(self._dwarf.line_program_for_CU, units))
+        yield from map(self._dwarf.get_CU_at, offsets)
+        yield from (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
+
+
+def _facts(entry: Any) -> Any:
+    """An entry's attributes, with those that it leaves to an earlier declaration."""
+    for link in "DW_AT_specification", "DW_AT_abstract_origin":
+        if link in entry.attributes:
+            return entry.get_DIE_from_attribute(link).attributes | entry.attributes
+    return entry.attributes
+
+
+def _name_of(facts: Any) -> str:
+    name = facts.get("DW_AT_linkage_name") or facts.get("DW_AT_name")
+    return name.value.decode("utf-8", "surrogateescape") if name else ""
 
 
 def _sequences(program: Any) -> Iterator[list[Any]]:

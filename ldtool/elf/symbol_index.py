@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ldtool.elf import constants as c
-from ldtool.elf.file import ElfFile, Section, Symbol
+from ldtool.elf.file import LINK, ElfFile, Section, Symbol, SymbolColumns
 
 
 class Place(NamedTuple):
@@ -17,9 +18,36 @@ class Place(NamedTuple):
         return f"{self.symbol.name}+{self.offset:#x}" if self.offset else self.symbol.name
 
 
+def takes_room(section: Section) -> bool:
+    """.tbss has an address, but what follows it has the same one."""
+    is_template = section.header.flags & c.SHF_TLS and not section.is_loaded
+    return section.is_allocated and section.size > 0 and not is_template
+
+
+def function_address(elf: ElfFile, name: str) -> int | None:
+    """Of a global function, found without decoding the symbol table."""
+    if not (number := elf.find_type(c.SHT_SYMTAB)):
+        return None
+    strings, table = elf.string_table(elf.field(number, LINK)), elf.stored(number).tobytes()
+    wanted, step = name.encode() + b"\0", elf.width.symbol.size
+    for name_offset in _occurrences(wanted, strings):
+        for at in _occurrences(name_offset.to_bytes(4, "little"), table):
+            if at % step == 0 and at + step <= len(table):
+                row = SymbolColumns(table[at : at + step], elf.width.bits).row(0)
+                if row[3] >> 4 and row[3] & 15 in (c.STT_FUNC, c.STT_NOTYPE) and row[5] != c.SHN_UNDEF:
+                    return row[1] & ~1
+    return None
+
+
+def _occurrences(part: bytes, whole: bytes) -> Iterator[int]:
+    at = -1
+    while (at := whole.find(part, at + 1)) >= 0:
+        yield at
+
+
 class SymbolIndex:
     def __init__(self, elf: ElfFile) -> None:
-        self.sections = [section for section in elf.sections() if section.is_allocated and section.size]
+        self.sections = [section for section in elf.sections() if takes_room(section)]
         has_thumb_bit = elf.header.machine == c.EM_ARM
         self._named: dict[str, Symbol] = {}
         in_section: dict[int, list[Symbol]] = {section.number: [] for section in self.sections}
@@ -42,12 +70,19 @@ class SymbolIndex:
     def names(self) -> list[str]:
         return list(self._named)
 
-    def section_at(self, address: int) -> Section | None:
-        return next((section for section in self.sections if 0 <= address - section.vma < section.size), None)
+    def symbols_in(self, section: Section) -> list[Symbol]:
+        return self._in_section[section.number]
 
-    def at(self, address: int) -> Place | None:
+    def sections_at(self, address: int) -> list[Section]:
+        """Several, where there are overlays."""
+        return [section for section in self.sections if 0 <= address - section.vma < section.size]
+
+    def section_at(self, address: int) -> Section | None:
+        return next(iter(self.sections_at(address)), None)
+
+    def at(self, address: int, section: Section | None = None) -> Place | None:
         """The symbol whose extent holds the address; failing that, the label before it, as in assembly code."""
-        if not (section := self.section_at(address)):
+        if not (section := section or self.section_at(address)):
             return None
         sized = _last_up_to(self._sized[section.number], address)
         if sized and address < sized.value + sized.size:

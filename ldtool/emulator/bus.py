@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 from ldtool.board.model import Board
@@ -31,6 +32,7 @@ class Bus:
         self.effects = 0  # counts what the firmware did that registers and RAM do not show
         self.accesses = 0  # to devices
         self.log: dict[int, bool] | None = None  # while set: each device address used, and whether it was written
+        self.on_host_write: Callable[[int, int], None] | None = None  # address and size: no access hook sees these
         self._engine = engine
         self._views = [
             (spec.origin, spec.end, self.banks[spec.of or spec.name]) for spec in board.banks if spec.kind != "nand"
@@ -175,11 +177,17 @@ class Bus:
 
     def write_ram(self, address: int, data: bytes) -> bool:
         """Like `poke`, on the firmware's behalf: ROM counts as a miss."""
+        if self.on_host_write:
+            self.on_host_write(address, len(data))
         found = self.locate(address, len(data))
         if found and found[0].is_ram:
             found[0].write(found[1], data)
             return True
         return all(bank.is_ram for bank, _, _ in self.pieces(address, len(data))) and self.poke(address, data)
+
+    def is_ram(self, address: int, size: int = 1) -> bool:
+        found = self.locate(address, size)
+        return bool(found and found[0].is_ram)
 
     def ram_in_use(self) -> list[memoryview]:
         return [chunk for bank in self.banks.values() if bank.is_ram for chunk in bank.chunks_in_use()]

@@ -43,6 +43,7 @@ class Clock:
         self.alarms: list[Alarm] = []
         self.next_alarm = NEVER
         self.end = NEVER  # of the run
+        self._last_cycle = NEVER
         self.elapsed = 0  # up to the start of the engine's current run
         self.counter_reads = 0  # a loop that watches time pass is not idle
         self._engine = engine
@@ -81,8 +82,12 @@ class Clock:
 
     def end_at(self, seconds: float | None) -> None:
         self._end_seconds = seconds
-        self.end = NEVER if seconds is None else self._epoch[0] + self.cycles(seconds - self._epoch[1])
+        self.end = self._last_cycle if seconds is None else self._epoch[0] + self.cycles(seconds - self._epoch[1])
         self._fit_run()
+
+    def end_at_cycle(self, cycle: int) -> None:
+        self._last_cycle = cycle
+        self.end_at(None)
 
     def reschedule(self) -> None:
         self.next_alarm = min([alarm.due for alarm in self.alarms])

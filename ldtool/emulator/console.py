@@ -20,6 +20,7 @@ class Console:
         self.output = bytearray()
         self.is_open = False  # whether more input may come by itself
         self.on_output: Callable[[bytes], None] = lambda data: None
+        self.on_input: Callable[[bytes], None] = lambda data: None
         self.listeners: list[Callable[[], None]] = []  # told of new input
         self.is_interactive = False  # someone is typing at the firmware
 
@@ -34,6 +35,7 @@ class Console:
 
     def send(self, data: bytes) -> None:
         self.input += data
+        self.on_input(data)
         for listener in self.listeners:
             listener()
 

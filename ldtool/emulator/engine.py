@@ -345,7 +345,7 @@ class Engine:
             self._stale.append((start, start + size))
         return bool(added)
 
-    def hook_accesses(self, hook: AccessHook, reads: bool, writes: bool) -> Action:
+    def hook_accesses(self, hook: AccessHook, reads: bool, writes: bool, within: range | None = None) -> Action:
         """Calls `hook` before each load or store, which makes all of them slow. Returns what removes it again.
 
         Neither this nor the removal may be called while the engine runs.
@@ -364,7 +364,8 @@ class Engine:
             self._flush_with_empty_run()
             self._memory = memory
 
-        handle = self._hook(reads * native.HOOK_MEM_READ | writes * native.HOOK_MEM_WRITE, native.OnAccess, on_access)
+        kinds = reads * native.HOOK_MEM_READ | writes * native.HOOK_MEM_WRITE
+        handle = self._hook(kinds, native.OnAccess, on_access, *((within[0], within[-1]) if within else ()))
         self.forget_pages()
         self.forget_all_code()
         return remove

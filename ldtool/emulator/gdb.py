@@ -226,7 +226,7 @@ class Debugger:
         go()
         self._machine.console.flush()
         outcome = self._runner.conclude()
-        if outcome.reason in ("fault", "unmodelled", "rest"):  # stop, so that the user can look around
+        if outcome.reason in ("fault", "found", "unmodelled", "rest"):  # stop, so that the user can look around
             for finding in outcome.findings:
                 self._link.send("O" + f"{finding.render()}\n".encode(errors="replace").hex()[: MAX_PACKET // 2])
             self._trouble = outcome if outcome.status else None

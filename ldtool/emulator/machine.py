@@ -17,8 +17,9 @@ from ldtool.emulator.devices.base import Device, Wiring
 from ldtool.emulator.devices.declared import DeclaredRegister, Storage
 from ldtool.emulator.engine import Engine
 from ldtool.emulator.host_files import HostFiles
+from ldtool.emulator.journal import Journal
 from ldtool.emulator.loader import Firmware, program_board
-from ldtool.emulator.outcome import REFUSED, TIMED_OUT, Outcome
+from ldtool.emulator.outcome import FAULT, REFUSED, TIMED_OUT, Outcome
 from ldtool.emulator.report import Reporter
 from ldtool.emulator.semihosting import Semihosting
 
@@ -33,26 +34,32 @@ class Machine:
         console: Console,
         arguments: Sequence[str] = (),
         host_dir: str | None = None,
+        journal: Journal | None = None,
     ) -> None:
+        self.journal = journal or Journal()
+        self.silenced: set[str] = set()
         self.board, self.firmware, self.symbols, self.console = board, firmware, firmware.symbols, console
         self.outcome: Outcome | None = None  # set to end the run
         self.warnings: list[Finding] = []
         self.on_warning: Callable[[Finding], None] = lambda finding: None
         self.on_reset: Callable[[], None] = lambda: None
         self.on_host_check: Callable[[], None] = lambda: None  # called often, while running or waiting
+        self.after_slice: list[Callable[[], None]] = []
         self.has_debugger = False
         self.deadline = float("inf")  # on the host's clock
         self.devices: list[Device] = []
-        self._arguments = arguments
+        self.arguments = arguments
         self._warned: set[str] = set()
         files = HostFiles(host_dir)
         self.engine = Engine(board.cpu)
         self.bus = Bus(board, self.engine)
         self.clock = Clock(self.engine, board.clock)
         self.core, core_devices = self._make_core()
+        self.symbols.peek = self.bus.peek
+        console.on_input = lambda data: self.journal.add_input(self.clock.now, data)
         self.reporter = Reporter(self.core, self.bus, self.symbols)
         self._wiring = Wiring(self.bus, self.clock, self.core, console, self._exit)
-        self._semihosting = Semihosting(self._wiring, files, self._command_line, self.wait_for_input)
+        self._semihosting = Semihosting(self._wiring, files, self.journal, self._command_line, self.wait_for_input)
         self._add_devices(core_devices)
         program_board(firmware, board, self.bus)
         self.reset()
@@ -124,6 +131,13 @@ class Machine:
         if self.engine.is_running:
             self.engine.stop_within(0)
 
+    def report(self, finding: Finding) -> None:
+        """Ends the run with a mistake that the core could run past, unless its check is silenced."""
+        if finding.name not in self.silenced:
+            if self.outcome and self.outcome.reason == "spent":
+                self.outcome = None
+            self.finish(Outcome("found", FAULT, (finding,)))
+
     def check_host(self) -> None:
         self.on_host_check()
         self.check_deadline()
@@ -131,7 +145,7 @@ class Machine:
     def check_deadline(self) -> None:
         if not self.outcome and time.monotonic() > self.deadline:
             message = f"timed out {self.reporter.here()}, after {self.clock.seconds:.6g} s of simulated time"
-            self.finish(Outcome("timeout", TIMED_OUT, (Finding(message),)))
+            self.finish(Outcome("timeout", TIMED_OUT, (Finding(message, tuple(self.reporter.callers())),)))
 
     def wait_for_input(self, seconds: float = float("inf")) -> None:
         """Until there is some, or there never will be, or so much of the host's time has passed."""
@@ -159,7 +173,7 @@ class Machine:
         self.finish(Outcome("unmodelled", REFUSED, (finding._replace(name="not-modelled"),)))
 
     def _warn(self, feature: str) -> None:
-        if feature not in self._warned:
+        if feature not in self._warned and "not-modelled" not in self.silenced:
             self._warned.add(feature)
             message = f"the firmware uses {feature}, which ldtool does not model: the run goes on without it"
             self.warnings.append(Finding(message, severity="warning", name="not-modelled"))
@@ -178,8 +192,8 @@ class Machine:
         """newlib takes the first word for the program's name, and knows quotes. picolibc supplies a name itself."""
         program = self.firmware.programs[0]
         if any(b"program-name\0" in data for _, data in program.image.blocks):
-            return os.fsencode(" ".join(self._arguments))
-        return os.fsencode(" ".join(map(_quoted, [os.path.basename(program.path), *self._arguments])))
+            return os.fsencode(" ".join(self.arguments))
+        return os.fsencode(" ".join(map(_quoted, [os.path.basename(program.path), *self.arguments])))
 
 
 def _quoted(word: str) -> str:

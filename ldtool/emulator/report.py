@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from ldtool.diagnostics import Finding
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import CYCLES_PER_BLOCK
-from ldtool.emulator.cores.base import Core, Fault, Handler
+from ldtool.emulator.cores.base import Context, Core, Fault, Handler
 from ldtool.emulator.devices.declared import DeclaredRegister
 from ldtool.emulator.outcome import FAULT, Outcome
 from ldtool.emulator.symbols import Symbols
+
+if TYPE_CHECKING:
+    from ldtool.emulator.backtrace import Unwinder
+
+_HELP = {
+    "illegal-instruction": "unless it is a trap on purpose, build every object and library for this core",
+    "unaligned-access": "align the data, or reach it with memcpy",
+}
 
 
 class Reporter:
@@ -29,6 +40,26 @@ class Reporter:
     def _in(self, address: int) -> str:
         return f"{'in' if self._symbols.locate(address) else 'at'} {self._symbols.describe(address)}"
 
+    @cached_property
+    def unwinder(self) -> Unwinder:
+        from ldtool.emulator.backtrace import Unwinder
+
+        return Unwinder(self._core, self._symbols)
+
+    def backtrace(self, context: Context) -> list[str]:
+        return [self._in(context.pc & ~1), *self.unwinder.callers(context)]
+
+    def callers(self) -> list[str]:
+        """Of the code that is running, and of what its handler interrupted."""
+        lines = self.unwinder.callers(self._core.context)
+        for handler in self._core.handlers()[-1:]:
+            lines += self._taken(handler, handler.name)
+        return lines
+
+    def _taken(self, handler: Handler, name: str) -> list[str]:
+        place, *callers = self.backtrace(handler.interrupted)
+        return [f"{name} was taken {place}", *callers]
+
     def _found(self, name: str, message: str, *notes: str, help: str = "") -> Outcome:
         programs = self._symbols.programs
         if not any(program.elf for program in programs):
@@ -47,13 +78,12 @@ class Reporter:
     def fault(self, fault: Fault, ending: str) -> Outcome:
         symbols = self._symbols
         notes = [self._in(fault.pc)] if fault.check != "bad-jump" or symbols.locate(fault.pc) else []
-        caller = (fault.link & ~1) - 2  # within the call, whatever its length
-        if symbols.function_at(caller) not in ("", symbols.function_at(fault.pc)):
-            notes.append(f"the last call was made {self._in(caller)}")
-        elif fault.check == "bad-jump" and self._bus.locate(caller):
-            notes.append(f"the return address is {fault.link & ~1:#010x}")
+        callers, caller = self.unwinder.callers(fault.context), (fault.context.link & ~1) - 2
+        if not callers and symbols.function_at(caller) not in ("", symbols.function_at(fault.pc)):
+            callers = [f"the last call was made {self._in(caller)}"]
+        notes += callers
         if fault.address not in (None, fault.pc) and (target := symbols.locate(fault.address or 0)):
-            notes.append(f"{fault.address:#010x} is {target.place}")
+            notes.append(f"{fault.address:#010x} is {target.place}, in {target.section.name}")
         help = fault.help
         if (
             fault.pc == self._first_pc
@@ -62,7 +92,9 @@ class Reporter:
         ):
             notes.append(self._reset_note)
             help = help or self._advice_on_start()
-        return self._found(fault.check, fault.what, *notes, ending, help=help)
+        if any(program.elf for program in symbols.programs):
+            help = help or _HELP.get(fault.check, "")
+        return self._found(fault.check, fault.what, *notes, ending, help=help)._replace(fault=fault)
 
     def _advice_on_start(self) -> str:
         first = min(program.image.start for program in self._symbols.programs)
@@ -80,7 +112,7 @@ class Reporter:
         return self._found(
             "parked-handler",
             f"{handler.name} was taken, and the core parked {self.here()}",
-            f"it was taken {self._in(handler.interrupted)}",
+            *self._taken(handler, "it"),
             help=f"write a handler for {handler.name} that returns, and check that it is the one installed",
         )
 
@@ -95,6 +127,7 @@ class Reporter:
             "endless-poll",
             f"the firmware waits for {self.register_at(address)}, which will never change",
             f"the loop is {self.here()}",
+            *self.callers(),
             f"the register reads {self._bus.load(address & ~3, 4):#010x}",
             help="if the chip would change it, say so in a board file: give the register a `reset` value or `follows`",
         )

@@ -82,6 +82,8 @@ class Runner:
             accesses = bus.accesses
             left -= step(left) + _COST_OF_A_STOP + (bus.accesses - accesses) * _COST_OF_AN_ACCESS
         self._until_look -= budget - left
+        for chore in machine.after_slice:
+            chore()
         if (now := time.monotonic()) > self._next_host_check:
             self._next_host_check = now + _HOST_INTERVAL
             self.machine.console.flush()
@@ -100,7 +102,8 @@ class Runner:
             return reporter.fault(fault, f"its handler had not returned when the run ended {reporter.here()}")
         if outcome.reason == "timeout" and self._last_idle.polled and self._wait == _SHORTEST_WAIT:
             note = f"it was polling {reporter.register_at(self._last_idle.polled[0])}"
-            outcome = outcome._replace(findings=(outcome.findings[0]._replace(notes=(note,)),))
+            finding = outcome.findings[0]
+            outcome = outcome._replace(findings=(finding._replace(notes=(note, *finding.notes)),))
         if self._expected and outcome.reason in ("exit", "time", "rest", "timeout"):
             text = self._expected[0].decode(errors="replace")
             finding = Finding(f"the firmware never printed {text!r}", name="expected-text")

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from ldtool.emulator.devices.base import Wiring
 from ldtool.emulator.host_files import HostFiles
+from ldtool.emulator.journal import Answer, Journal
 
 MAX_OPEN_FILES = 64
 EPOCH = 1_700_000_000  # the time of day at power-up, the same on every run
@@ -20,12 +21,20 @@ _FEATURES = b"SHFB\x03"  # an exit can carry a status, and standard error is a s
 _TICKS_PER_SECOND = 1_000_000
 _STDIN, _STDOUT, _STDERR = "stdin", "stdout", "stderr"
 _STRING_CHUNK = 256
+_ASKS_THE_HOST = {0x01, 0x02, 0x05, 0x06, 0x07, 0x09, 0x0A, 0x0C, 0x0E, 0x0F, 0x13}
 
 
 class Semihosting:
     def __init__(
-        self, wiring: Wiring, files: HostFiles, command_line: Callable[[], bytes], wait_for_input: Callable[[], None]
+        self,
+        wiring: Wiring,
+        files: HostFiles,
+        journal: Journal,
+        command_line: Callable[[], bytes],
+        wait_for_input: Callable[[], None],
     ) -> None:
+        self._journal = journal
+        self._given: tuple[int, bytes] = 0, b""  # by the current call
         self._bus, self._clock, self._console, self._exit = wiring.bus, wiring.clock, wiring.console, wiring.exit
         self._files, self._command_line, self._wait_for_input = files, command_line, wait_for_input
         self._word = wiring.core.cpu.bits // 8
@@ -60,6 +69,20 @@ class Semihosting:
     def call(self, operation: int, parameter: int) -> int | None:
         """The result for the firmware. SYS_SYSTEM fails like any unknown call: firmware never runs a host command."""
         self._bus.effects += 1
+        if operation not in _ASKS_THE_HOST:
+            return self._perform(operation, parameter)
+        if self._journal.is_replaying:
+            if not (answer := self._journal.next_answer(operation)):
+                self._exit(0)
+                return None
+            self._bus.write_ram(answer.address, answer.data)
+            return answer.result
+        self._given = 0, b""
+        result = self._perform(operation, parameter)
+        self._journal.add_answer(Answer(operation, result, *self._given))
+        return result
+
+    def _perform(self, operation: int, parameter: int) -> int | None:
         try:
             if operation not in self._calls:
                 raise OSError(errno.ENOSYS, "no such call")
@@ -85,6 +108,7 @@ class Semihosting:
     def _give(self, address: int, data: bytes) -> int:
         if not self._bus.write_ram(address, data):
             raise OSError(errno.EFAULT, "not in RAM")
+        self._given = address, data
         return 0
 
     def _words(self, block: int, count: int) -> list[int]:

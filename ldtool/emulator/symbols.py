@@ -1,18 +1,19 @@
-"""Names for addresses. Nothing is read until a name is wanted, which a run that passes never does."""
+"""Names for addresses. No symbol table is decoded until a name is wanted, which a run that passes never does."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from operator import eq
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldtool.board.model import Board
 from ldtool.diagnostics import LdtoolError, did_you_mean
 from ldtool.elf import constants as c
-from ldtool.elf.file import ElfFile, Symbol, is_elf
+from ldtool.elf.file import ElfFile, Section, Symbol, is_elf
 from ldtool.elf.symbol_index import Place, SymbolIndex
 from ldtool.image.from_elf import image_of
 from ldtool.image.sparse import Image
@@ -89,11 +90,14 @@ class Location(NamedTuple):
     program: Program
     linked: int  # the address as the ELF file knows it
     place: Place
+    section: Section
+    is_overlay: bool
 
 
 class Symbols:
     def __init__(self, board: Board, programs: list[Program]) -> None:
         self.programs = programs
+        self.peek: Callable[[int, int], bytes] = lambda address, size: b""  # the machine's memory
         self._board = board
 
     def find(self, name: str) -> Symbol | None:
@@ -114,9 +118,24 @@ class Symbols:
         for as_stored in (False, True):
             for program in self.programs:
                 linked = self._linked_address(program, address) if as_stored else program.move.back(address)
-                if program.index and linked is not None and (place := program.index.at(linked)):
-                    return Location(program, linked, place)
+                if not program.index or linked is None:
+                    continue
+                sections = program.index.sections_at(linked)
+                section = self.likeliest(program, sections) if len(sections) > 1 else next(iter(sections), None)
+                if section and (place := program.index.at(linked, section)):
+                    return Location(program, linked, place, section, len(sections) > 1)
         return None
+
+    def likeliest(self, program: Program, overlays: list[Section]) -> Section:
+        """Of sections that share addresses, the one that memory is most like: its variables may have changed."""
+
+        def likeness(section: Section) -> tuple[float, int]:
+            stored = program.elf.stored(section.number) if program.elf else b""
+            held = self.peek(program.move.forward(section.vma), len(stored))
+            same = len(held) if held == stored else sum(map(eq, held, stored))
+            return same / section.size, section.size
+
+        return max(overlays, key=likeness)
 
     def _linked_address(self, program: Program, address: int) -> int | None:
         """For code that runs where it is stored, and not where it was linked: before a copy, or through a mirror."""
@@ -138,7 +157,15 @@ class Symbols:
         if not (location := self.locate(address)):
             return f"{address:#010x}"
         symbol, debug_info = location.place.symbol, location.program.debug_info
+        overlay = f" in overlay {location.section.name}" if location.is_overlay else ""
         extent = range(symbol.value, symbol.value + symbol.size)
         is_code = symbol.type != c.STT_OBJECT
-        line = debug_info.line_at(location.linked, extent) if debug_info and is_code else None
-        return f"{symbol.name if is_code else location.place} ({address:#010x}{f', {line}' if line else ''})"
+        if not debug_info:
+            line = None
+        elif not is_code:
+            line = debug_info.variable_line_at(symbol.value, symbol.name)
+        elif overlay:
+            line = debug_info.line_in(symbol.name, extent, location.linked)
+        else:
+            line = debug_info.line_at(location.linked, extent)
+        return f"{symbol.name if is_code else location.place} ({address:#010x}{f', {line}' if line else ''}){overlay}"

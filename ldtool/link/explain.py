@@ -17,7 +17,7 @@ from ldtool.link.relocating import Problem
 from ldtool.link.sections import ALLOCATED, CODE, DISCARD, InputSection
 
 if TYPE_CHECKING:
-    from ldtool.elf.declarations import Declarations
+    from ldtool.elf.debug_info import DebugInfo
 
 _PLACES_SHOWN = 3
 _MESSAGES_SHOWN = 20
@@ -53,10 +53,10 @@ class _Explainer:
         self.options, self.report = layout.options, layout.report
 
     @cached_property
-    def debug_info(self) -> Declarations:
-        from ldtool.elf.declarations import Declarations
+    def debug_info(self) -> DebugInfo:
+        from ldtool.elf.debug_info import DebugInfo
 
-        return Declarations(ElfFile("the output", bytes(self.image)))
+        return DebugInfo(ElfFile("the output", bytes(self.image)))
 
     def shown(self, name: str) -> str:
         if not self.options.demangle or not name.startswith(("_Z", "_R")):

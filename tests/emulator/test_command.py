@@ -38,7 +38,7 @@ def test_a_fault_has_its_address_function_and_line():
     status, output, message = boot(rom_board(M3), build(M3, FAULTS))
     assert (status, output) == (125, "")
     assert message.startswith("error[bad-access]: read from 0x70000004, where the board has no memory or device\n")
-    assert all(word in message for word in ("in probe (0x", "main.c:3", "call was made in main", "Default_Handler"))
+    assert all(word in message for word in ("in probe (0x", "main.c:3", "called from main", "Default_Handler"))
 
 
 def test_symbols_come_from_a_matching_elf_or_the_option(tmp_path):

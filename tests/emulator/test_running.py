@@ -44,7 +44,7 @@ def test_ram_holds_junk_and_erased_rom_ones(target):
 def test_faults_are_named_with_their_function(target, code, words):
     source = f"#define FLASH {target.flash}\n#define RAM {target.ram}\nint main(void) {{ {code}; return 0; }}"
     result = run(target, source)
-    assert result.status == 125 and words in message_of(result) and "in main (" in message_of(result)
+    assert result.status == 125 and words in message_of(result) and " main (0x" in message_of(result)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
+from ldtool.api.boot import Session
 from ldtool.cli import main
 from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile
@@ -142,6 +143,22 @@ def try_twin(case, which, folder, stages=BEFORE_BOOT):
         if results[stage].returncode:
             break
     return results
+
+
+def gnu_image(twin, folder):
+    """The twin as the GNU tools build it, which no check has seen: the arguments of a `Session`."""
+    run(twin.prefix + "ld", *build(twin, folder), "-o", "fw.elf", cwd=folder)
+    run(twin.prefix + "objcopy", "-O", "binary", *twin.config.get("objcopy", []), "fw.elf", "fw.bin", cwd=folder)
+    return {"board": board_of(twin), "image": folder / "fw.bin", "elf": folder / "fw.elf"}
+
+
+def booted(image, timeout=60, **options):
+    with Session(**image, **options) as session:
+        return session.run(timeout=timeout)
+
+
+def said(result):
+    return "\n".join(finding.render() for finding in result.findings)
 
 
 def names_the_cause(stage, result, names):

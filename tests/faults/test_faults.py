@@ -7,16 +7,16 @@ from tests.faults.runner import ALL_STAGES, BEFORE_BOOT, HERE, Case, assert_sile
 
 SAMPLES = {path.name: Case.read(path.name) for path in sorted((HERE / "cases").iterdir())}
 CASES = SAMPLES | FURTHER
-# The stage that names each case, where that is not `link`. None: no stage yet.
+# The stage that names each case, where that is not `link`.
 NAMED_AT = {
     "image-objcopy-drops-section": "objcopy",
-    "cpu-banked-stack-unset": None,
+    "cpu-banked-stack-unset": "boot",
     "cpu-unaligned-m0": "boot",
-    "image-wrong-base": None,
-    "overlay-not-resident": None,
-    "stack-meets-heap": None,
-    "stack-overflow-into-bss": None,
-    "vector-vtor-not-set": None,
+    "image-wrong-base": "boot",
+    "overlay-not-resident": "boot",
+    "stack-meets-heap": "boot",
+    "stack-overflow-into-bss": "boot",
+    "vector-vtor-not-set": "boot",
 }
 
 
@@ -24,10 +24,9 @@ def judge(name, case, folder):
     stage = NAMED_AT.get(name, "link")
     stages = ALL_STAGES if stage == "boot" else BEFORE_BOOT
     assert_silent(try_twin(case, "good", folder, (*stages, "check")))
-    if stage:
-        results = try_twin(case, "bad", folder, stages[: stages.index(stage) + 1])
-        named = [at for at, result in results.items() if names_the_cause(at, result, case.config["names"])]
-        assert named[:1] == [stage], "".join(result.stderr for result in results.values())
+    results = try_twin(case, "bad", folder, stages[: stages.index(stage) + 1])
+    named = [at for at, result in results.items() if names_the_cause(at, result, case.config["names"])]
+    assert named[:1] == [stage], "".join(result.stderr for result in results.values())
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -17,24 +17,32 @@ _MAX_REPEATS = 1000
 _DOUBLE = ("fpu", 64)
 
 
+class Context(NamedTuple):
+    """What a backtrace starts from."""
+
+    pc: int  # with bit 0 set in Thumb state
+    link: int
+    sp: int
+
+
 class Fault(NamedTuple):
     """Something that the firmware did wrong. `check` is the stable name of its kind."""
 
     check: str
     what: str
     pc: int
-    link: int  # the return address register at the time
-    sp: int
+    context: Context
     cycle: int
     address: int | None = None  # of the access that failed
     help: str = ""
+    mode: str = ""  # on classic ARM, where each has its own stack pointer
 
 
 class Handler(NamedTuple):
     """An exception whose handler has not returned."""
 
     name: str
-    interrupted: int  # the address at which it was taken
+    interrupted: Context
     fault: Fault | None
     may_idle: bool  # a kernel can leave its scheduler waiting in this one
 
@@ -70,13 +78,14 @@ class Core(ABC):
         self.has_news = False  # an interrupt may be ready: `attend` must look
         self.is_masked = False  # one is pending, and waits for an instruction that unmasks it
         self.last_fault: Fault | None = None
+        self.vector_base_written: tuple[int, int] | None = None  # the last value given to VTOR or mtvec, and where
         self._repeats = 0
         self.visible = self.list_registers()
         # Not the control registers: where the firmware could not read one, the engine makes a value up.
         data = [each.number for each in self.visible if each.feature == "core" or (each.feature, each.bits) == _DOUBLE]
         self.state = engine.registers(data)
         self._arguments = engine.registers(self.ARGUMENTS)
-        self._wants_alignment_trap = False
+        self.traps_unaligned = False
         self._remove_alignment_trap: Action | None = None
         self._chores: list[Action] = []
         engine.inspect = self._inspect
@@ -88,6 +97,7 @@ class Core(ABC):
     def reset(self, start: int) -> None:
         """`start` is the first instruction, or a Cortex-M's vector table."""
         self.is_asleep = self.has_news = self.is_masked = False
+        self.vector_base_written = None
         self.trap_unaligned(False)
 
     @abstractmethod
@@ -128,6 +138,10 @@ class Core(ABC):
     @property
     def pc(self) -> int:
         return self.engine.get(self.PC)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.resume_address(), self.engine.get(self.LINK), self.engine.get(self.SP))
 
     def jump(self, address: int) -> None:
         """Sets the program counter, and stays in the same instruction set."""
@@ -191,14 +205,13 @@ class Core(ABC):
             self.engine.set(self.ARGUMENTS[0], result % (1 << self.cpu.bits))
 
     def fault(self, check: str, what: str, address: int | None = None, help: str = "") -> Fault:
-        get = self.engine.get
-        self.last_fault = Fault(check, what, self.pc, get(self.LINK), get(self.SP), self.clock.now, address, help)
+        self.last_fault = Fault(check, what, self.pc, self.context, self.clock.now, address, help)
         return self.last_fault
 
     def faults_for_ever(self, fault: Fault | None) -> bool:
         """For a core with no lock-up state: ends the run if a handler keeps faulting at one place."""
         handlers = self.handlers()
-        is_repeat = fault and handlers and handlers[-1].fault and handlers[-1].interrupted == fault.pc
+        is_repeat = fault and handlers and handlers[-1].fault and handlers[-1].interrupted.pc & ~1 == fault.pc
         self._repeats = self._repeats + 1 if is_repeat else 0
         if fault and self._repeats > _MAX_REPEATS:
             self.host.crash(fault, "the handler faults again each time it is entered")
@@ -218,14 +231,14 @@ class Core(ABC):
 
     def trap_unaligned(self, wanted: bool) -> None:
         """The engine has no such switch, so while it is on every access is looked at, slowly."""
-        if wanted != self._wants_alignment_trap:
-            self._wants_alignment_trap = wanted
+        if wanted != self.traps_unaligned:
+            self.traps_unaligned = wanted
             self.between_blocks(self._switch_alignment_trap)
 
     def _switch_alignment_trap(self) -> None:
         if self._remove_alignment_trap:
             self._remove_alignment_trap()
-        wanted = self._wants_alignment_trap
+        wanted = self.traps_unaligned
         self._remove_alignment_trap = self.engine.hook_accesses(self._check_alignment, True, True) if wanted else None
 
     def _check_alignment(self, access: int, address: int, size: int, value: int) -> Action | None:

@@ -9,7 +9,7 @@ from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import Clock
 from ldtool.emulator.cores import arm_registers as r
-from ldtool.emulator.cores.base import Core, Fault, Handler, Host, Register
+from ldtool.emulator.cores.base import Context, Core, Fault, Handler, Host, Register
 from ldtool.emulator.engine import FETCH, Action, CodeHook, Engine
 
 IRQ, FIQ = 0, 1  # the lines of `set_irq`
@@ -25,6 +25,7 @@ _EXCEPTIONS = {
     "IRQ": (0x18, 0x12),
     "FIQ": (0x1C, 0x11),
 }
+_MODE_NAMES = {0x11: "FIQ", 0x12: "IRQ", _SUPERVISOR: "Supervisor", 0x17: "Abort", 0x1B: "Undefined"}
 _SVC, _BKPT = 2, 7  # the engine's exceptions
 _SCTLR_MMU, _SCTLR_ALIGN, _SCTLR_BIG_ENDIAN, _SCTLR_HIGH_VECTORS = 1, 2, 1 << 7, 1 << 13
 _WRITE_CP15, _WRITE_CP15_MASK = 0x0E000F10, 0x0FFF0FFF
@@ -39,6 +40,7 @@ class ClassicArm(Core):
     def __init__(self, board: Board, engine: Engine, bus: Bus, clock: Clock, host: Host) -> None:
         super().__init__(board, engine, bus, clock, host)
         self._place = engine.registers([r.PC, r.CPSR])
+        self._interrupted = engine.registers([r.PC, r.CPSR, r.LR, r.SP])
         self._entry = engine.registers([r.CPSR, r.SPSR, r.LR, r.PC])
         self._lines = [False, False]
         self._vectors = 0
@@ -89,7 +91,7 @@ class ClassicArm(Core):
 
     def _enter(self, name: str, link: int, fault: Fault | None) -> None:
         offset, mode = _EXCEPTIONS[name]
-        pc, cpsr = self._place.read()
+        pc, cpsr, old_link, sp = self._interrupted.read()
         vector = self._vectors + offset
         if name != "FIQ" and not _writes_pc(self.bus.peek_number(vector, 4)):
             fault = fault or self.fault("unhandled-exception", f"{name} was taken")
@@ -97,9 +99,15 @@ class ClassicArm(Core):
             return
         if self.faults_for_ever(fault):
             return
-        self._taken = [*self._taken[:1], (mode, link & _WORD, Handler(name, pc, fault, name == "SWI"))]
+        handler = Handler(name, Context(pc | cpsr >> 5 & 1, old_link, sp), fault, name == "SWI")
+        self._taken = [*self._taken[:1], (mode, link & _WORD, handler)]
         masks = _I | (_F if name == "FIQ" else 0)
         self._entry.write(cpsr & ~(_MODE | _THUMB) | mode | masks, cpsr, link & _WORD, vector)
+
+    def fault(self, check: str, what: str, address: int | None = None, help: str = "") -> Fault:
+        mode = _MODE_NAMES.get(self.engine.get(r.CPSR) & _MODE, "User and System")
+        self.last_fault = super().fault(check, what, address, help)._replace(mode=mode)
+        return self.last_fault
 
     def on_exception(self, number: int) -> None:
         pc, cpsr = self._place.read()

@@ -17,7 +17,7 @@ from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import Clock
 from ldtool.emulator.cores import arm_registers as r
 from ldtool.emulator.cores import thumb
-from ldtool.emulator.cores.base import Core, Fault, Handler, Host, Register
+from ldtool.emulator.cores.base import Context, Core, Fault, Handler, Host, Register
 from ldtool.emulator.cores.nvic import (
     BUS_FAULT,
     FIRST_IRQ,
@@ -80,7 +80,7 @@ class CortexM(Core):
         self.sleeps_on_exit = self.traps_division = self.has_fpu_on = False
         self.stacks_fp = self.aligns_stack = True
         self.tick_interrupts = False
-        self._taken: dict[int, tuple[int, Fault | None]] = {}
+        self._taken: dict[int, tuple[tuple[int, int, int], Fault | None]] = {}
 
     def list_registers(self) -> list[Register]:
         special = {"msp": r.MSP, "psp": r.PSP, "primask": r.PRIMASK, "control": r.CONTROL}
@@ -158,7 +158,14 @@ class CortexM(Core):
         return all(nvic.group(nvic.priority[number]) >= limit for number in sources)
 
     def handlers(self) -> list[Handler]:
-        return [Handler(exception_name(n), *taken, n in (SVCALL, PENDSV)) for n, taken in self._taken.items()]
+        return [
+            Handler(exception_name(number), Context(*context), fault, number in (SVCALL, PENDSV))
+            for number, (context, fault) in self._taken.items()
+        ]
+
+    def taken_numbers(self) -> list[int]:
+        """Those of `handlers`."""
+        return list(self._taken)
 
     # Entry and return
 
@@ -184,7 +191,7 @@ class CortexM(Core):
         self.current = number
         self.is_asleep = False
         self.is_masked = bool(self.nvic.pending)
-        self._taken[number] = stacked[6], fault
+        self._taken[number] = (stacked[6], stacked[5], sp), fault
         self.clock.elapsed += _ENTRY_CYCLES
         vector = self._vector(number)
         status = xpsr & _FLAGS | number
@@ -225,7 +232,7 @@ class CortexM(Core):
 
     def _fail_to_leave(self, number: int, status: int, check: str, what: str, exc_return: int) -> None:
         """The fault's handler takes the place of the one that is leaving, with no new frame."""
-        interrupted, earlier = self._taken.pop(self.current, (0, None))
+        interrupted, earlier = self._taken.pop(self.current, ((0, 0, 0), None))
         fault = earlier or self.fault(check, what)._replace(pc=self._vector(self.current) & ~1)
         self.nvic.deactivate(self.current)
         self.cfsr |= status
@@ -302,7 +309,8 @@ class CortexM(Core):
         pc, xpsr = self._place.read()
         if not xpsr & _THUMB:
             what = f"jump to {pc:#010x} with bit 0 clear, which asks for ARM state on a core that has only Thumb"
-            self._raise(USAGE_FAULT, _INVSTATE, self.fault("bad-jump", what, pc))
+            help = "mark an assembly function with .thumb_func, and link with -mcpu so that the libraries are Thumb"
+            self._raise(USAGE_FAULT, _INVSTATE, self.fault("bad-jump", what, pc, help))
             return
         # The engine also stops after a hint. If that is what this was, it will get further next time.
         has_moved = pc != resumed_at or self.engine.blocks_run > 1

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from struct import unpack_from
 
 from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import Clock
-from ldtool.emulator.cores.base import Core, Fault, Handler, Host, Register
+from ldtool.emulator.cores import riscv_code
+from ldtool.emulator.cores.base import Context, Core, Fault, Handler, Host, Register
 from ldtool.emulator.engine import FETCH, READ, WRITE, Action, CodeHook, Engine
 
 SOFTWARE, TIMER, EXTERNAL = 3, 7, 11  # the lines of `set_irq`: bits of mip
@@ -29,6 +29,7 @@ _MRET = 0x30200073
 _FLOATING_OPCODES = (0x07, 0x27, 0x43, 0x47, 0x4B, 0x4F, 0x53)
 
 _CSR_MSTATUS, _CSR_MIE, _CSR_MIP, _CSR_SATP, _CSR_MCOUNTINHIBIT, _CSR_TIME = 0x300, 0x304, 0x344, 0x180, 0x320, 0xC01
+_CSR_MTVEC = 0x305
 _CSR_PMPCFG = range(0x3A0, 0x3A4)
 _CSR_HIGH_HALF = 0x80
 _CSR_COUNTERS = (0xB00, 0xB02, 0xC00, 0xC02, 0xB80, 0xB82, 0xC80, 0xC82)  # cycles and instructions
@@ -43,6 +44,7 @@ class RiscV(Core):
         self._mask = (1 << self.cpu.bits) - 1
         self._pc = engine.registers([PC])
         self._status = engine.registers([PRIV, MSTATUS, MIE, MTVEC, PC])
+        self._link_and_stack = engine.registers([self.LINK, self.SP])
         self._entry = engine.registers([PRIV, MSTATUS, MEPC, MCAUSE, MTVAL, PC])
         self._power_on(0)
 
@@ -120,7 +122,8 @@ class RiscV(Core):
             return
         if self.faults_for_ever(fault):
             return
-        self._taken = [*(self._taken[:1] if fault else ()), Handler(name, pc, fault, True)]
+        handler = Handler(name, Context(pc, *self._link_and_stack.read()), fault, True)
+        self._taken = [*(self._taken[:1] if fault else ()), handler]
         is_vectored = mtvec & 1 and cause >> self.cpu.bits - 1
         previous = (_STATUS_MPIE if status & _STATUS_MIE else 0) | privilege << 11
         status = status & ~(_STATUS_MIE | _STATUS_MPIE | _STATUS_MPP) | previous
@@ -172,21 +175,16 @@ class RiscV(Core):
     # What the engine gets wrong
 
     def suspects(self, start: int, code: bytes) -> Iterator[tuple[int, CodeHook]]:
-        halves = iter(unpack_from(f"<{len(code) // 2}H", code))
-        for word in halves:
-            is_long = word & 3 == 3
-            if is_long:
-                word |= next(halves, 0) << 16
+        for address, word in riscv_code.instructions(start, code):
             if word == _MRET:
-                yield start, self._on_mret
+                yield address, self._on_mret
             elif self._is_missing(word):
-                yield start, self._vet
+                yield address, self._vet
             elif csr := _csr_of(word):
                 if csr in (_CSR_MSTATUS, _CSR_MIE) and word >> 12 & 3 != 3 and word >> 15 & 31:
-                    yield start, self.on_unmask
-                elif csr in (_CSR_MIP, _CSR_SATP, *_CSR_COUNTERS, *_CSR_PMPCFG):
-                    yield start, self._vet
-            start += 4 if is_long else 2
+                    yield address, self.on_unmask
+                elif csr in (_CSR_MIP, _CSR_SATP, _CSR_MTVEC, *_CSR_COUNTERS, *_CSR_PMPCFG):
+                    yield address, self._vet
 
     def _is_missing(self, word: int) -> bool:
         """The engine's cores all have the M, A and C extensions."""
@@ -204,6 +202,8 @@ class RiscV(Core):
         if csr == _CSR_MIP or csr in _CSR_COUNTERS:
             return self._emulate_or_trap
         value = self._operand(word) if word >> 12 & 3 != 3 else 0
+        if csr == _CSR_MTVEC and word >> 12 & 3 == 1:
+            self.vector_base_written = value, address
         if csr == _CSR_SATP and value >> (31 if self.cpu.bits == 32 else 60):
             return lambda: self.host.refuse("the MMU")
         if csr in _CSR_PMPCFG and any(entry & 0x18 and entry & 7 != 7 for entry in value.to_bytes(8)):

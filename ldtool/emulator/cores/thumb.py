@@ -40,6 +40,12 @@ def is_division(instruction: int) -> bool:
     return instruction & 0xFFD0F0F0 == 0xFB90F0F0
 
 
+def needs_alignment(instruction: int) -> bool:
+    """LDM, STM, LDRD, STRD, exclusive accesses and floating-point ones, but not TBH."""
+    is_table_branch = instruction & 0xFFF0FFE0 == 0xE8D0F000
+    return instruction >> 12 in (0xB, 0xC) or (instruction >> 25 in (0x74, 0x76) and not is_table_branch)
+
+
 def is_missing_from_armv6m(instruction: int) -> bool:
     """CBZ, CBNZ and IT, which the engine's Cortex-M0 accepts."""
     return instruction & 0xFFFFF500 == 0xB100 or (instruction >> 8 == 0xBF and instruction & 15 != 0)

@@ -140,7 +140,7 @@ class SystemControl(Peripheral):
         elif offset == _STIR:
             core.pend(min(FIRST_IRQ + (value & 0x1FF), EXCEPTIONS - 1))
         elif offset == _VTOR:
-            core.vtor = value & ~0x7F
+            core.vtor, core.vector_base_written = value & ~0x7F, (value, core.pc)
         elif offset == _AIRCR:
             self._write_aircr(value)
         elif offset == _CFSR:
