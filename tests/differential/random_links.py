@@ -1,4 +1,4 @@
-"""A seeded generator of small ARM links: objects with assorted sections, and a script that uses much of the language."""
+"""A seeded generator of small ARM links: objects with assorted sections, and a script of many features."""
 
 import random
 
@@ -51,13 +51,15 @@ class Generator:
             body = "".join(
                 f"{self.pick('bl', 'bl', 'bl')} {self.pick(*self.functions)}\n" for _ in range(self.pick(0, 1, 3))
             )
-            body += f"ldr r0, ={self.pick(*self.variables, 'common_1', f'.Lstring{self.random.randrange(3)}')}\nbx lr\n.ltorg\n"
+            used = self.pick(*self.variables, "common_1", f".Lstring{self.random.randrange(3)}")
+            body += f"ldr r0, ={used}\nbx lr\n.ltorg\n"
             if self.chance(0.3):
                 body = f".fnstart\n{self.pick('.cantunwind', '.save {r4, lr}', '.pad #8')}\n{body}.fnend\n"
             text += f".balign 4\n.{state}\n.global {name}\n.type {name}, %function\n{name}:\n{body}"
         for name in self.variables[number::count]:
             text += self.section(self.pick("data", "rodata"))
-            text += f".{self.pick('global', 'weak')} {name}\n{name}: .word {self.pick(*self.functions, *self.variables, 7)}\n"
+            text += f".{self.pick('global', 'weak')} {name}\n"
+            text += f"{name}: .word {self.pick(*self.functions, *self.variables, 7)}\n"
         for kind in self.kinds:
             for _ in range(self.pick(0, 0, 1, 2)):
                 size, value = (
@@ -148,7 +150,8 @@ class Generator:
         text = "ENTRY(function_0)\n"
         if self.chance(0.7):
             self.regions = ["ROM", "RAM"]
-            text += f"MEMORY {{ ROM (rx) : ORIGIN = {self.pick(0, 0x100)}, LENGTH = 2M\n RAM (rwx) : ORIGIN = 0x20000000, LENGTH = 1M }}\n"
+            text += f"MEMORY {{ ROM (rx) : ORIGIN = {self.pick(0, 0x100)}, LENGTH = 2M\n"
+            text += " RAM (rwx) : ORIGIN = 0x20000000, LENGTH = 1M }\n"
         text += "SECTIONS {\n"
         kinds = sorted(self.kinds, key=lambda kind: (kind[0:2] in ("td", "tb"), self.random.random() < 0.2))
         for kind in kinds:
