@@ -81,7 +81,8 @@ class Width:
         return Segment(*(row if self.bits == 32 else itemgetter(0, 2, 3, 4, 5, 6, 1, 7)(row)))
 
     def pack_segment(self, segment: Segment) -> bytes:
-        return self.segment.pack(*(segment if self.bits == 32 else itemgetter(0, 6, 1, 2, 3, 4, 5, 7)(segment)))
+        row = [field & self.mask for field in segment]
+        return self.segment.pack(*(row if self.bits == 32 else itemgetter(0, 6, 1, 2, 3, 4, 5, 7)(row)))
 
     def relocation_format(self, has_addends: bool) -> tuple[str, int, Struct]:
         """A relocation section's name prefix, type and record."""

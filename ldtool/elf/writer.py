@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from struct import pack
 
+from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.elf.structs import MAGIC, FileHeader, SectionHeader, Segment, SymbolRow, Width
+
+MAX_SEGMENTS = 0xFFFE
 
 
 class StringTable:
@@ -47,6 +50,8 @@ def add_headers(
     image: bytearray, width: Width, header: FileHeader, segments: list[Segment], sections: list[SectionHeader]
 ) -> None:
     """Completes a file that has room for its headers at the start. The last section is the table of their names."""
+    if len(segments) > MAX_SEGMENTS:
+        raise LdtoolError(f"the output would have {len(segments):,} program headers, and the limit is {MAX_SEGMENTS:,}")
     count = len(sections) + 1
     extended = count >= c.SHN_LORESERVE  # then the null section's header holds the two numbers
     null = SectionHeader(*[0] * 10)._replace(size=count * extended, link=(count - 1) * extended)

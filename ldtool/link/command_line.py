@@ -15,6 +15,7 @@ from ldtool.link import option_table as table
 from ldtool.link.option_table import Row
 
 MAX_RESPONSE_FILES = 2000
+MAX_RESPONSE_SIZE = 16 << 20
 
 _ROWS = {
     spelling: row
@@ -30,7 +31,7 @@ def expand_response_files(arguments: list[str]) -> list[str]:
     """Replaces each @FILE by the words in it. One that names no file stays as it is."""
     words: list[str] = []
     pending = arguments[::-1]
-    count = 0
+    count = size = 0
     while pending:
         word = pending.pop()
         if not word.startswith("@") or not os.path.exists(word[1:]):
@@ -40,6 +41,10 @@ def expand_response_files(arguments: list[str]) -> list[str]:
         if count > MAX_RESPONSE_FILES:
             raise LdtoolError(f"more than {MAX_RESPONSE_FILES} response files", help=f"does {word[1:]} name itself?")
         text = files.read_text(word[1:])
+        size += len(text)
+        if size > MAX_RESPONSE_SIZE:
+            message = f"the response files hold more than {MAX_RESPONSE_SIZE >> 20} MB"
+            raise LdtoolError(message, help=f"does {word[1:]} name itself?")
         if "\0" in text:
             raise LdtoolError(f"{word[1:]} is not a response file", help="save it as text, in UTF-8 or ASCII")
         pending += reversed(_split(text))

@@ -1,7 +1,8 @@
 """Writing the sections that are not loaded, which is mostly debug information.
 
 Nine relocations in ten are here, and nearly all are plain sums, so they get a loop of their own that makes no objects.
-No file's sections depend on another's, so a second process can take a share of the files. It starts with the map.
+No file's sections depend on another's, so a second process can take a share of the files, after it
+has written the map.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ _GONE: Final = -1  # it is in a discarded section
 _NEEDS_CARE: Final = -2
 _MERGED: Final = -3  # and below: it is the start of a merged section, whose number is how far below
 
+_SIDE_JOB: Final = 0  # the number of the job that is no batch of files
 _BATCH_COUNT: Final = 64
 _WORTH_A_PROCESS: Final = 60_000 if IS_COMPILED else 30_000  # relocations
 
@@ -118,13 +120,16 @@ class Descriptions:
             self._work.start(image_size, self._do_elsewhere)
 
     def _do(self, job: int, relocator: Relocator) -> None:
-        if not job:
+        if job == _SIDE_JOB:
             self._side_job()
         for file, sections in self._batches[job]:
             _write_file(relocator, file, sections)
 
     def _do_elsewhere(self, job: int, shared: memoryview) -> bool:
         """Says whether there was nothing to report."""
+        if job == _SIDE_JOB:
+            self._side_job()
+            return True
         relocator = self._childs_relocator = self._childs_relocator or self._new_relocator()
         findings = relocator.layout.report.findings
         known = len(relocator.problems) + len(findings)

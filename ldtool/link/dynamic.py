@@ -274,8 +274,9 @@ class Dynamic:
         self._write_symbols()
 
     def _write_symbols(self) -> None:
+        mask = self.target.width.mask
         rows: list[SymbolRow] = [(0, 0, 0, 0, 0, 0)]
-        rows += [(0, output.vma, 0, c.STT_SECTION, 0, output.number) for output in self._listed_sections]
+        rows += [(0, output.vma & mask, 0, c.STT_SECTION, 0, output.number) for output in self._listed_sections]
         table = self.sections[".dynsym"]
         if table.output:
             table.output.info = len(rows)

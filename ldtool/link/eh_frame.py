@@ -9,10 +9,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from struct import pack, pack_into
 
+from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.link.eh_records import Record, parse_records
 from ldtool.link.objects import ObjectFile, owner_of_new_sections
 from ldtool.link.sections import Edit, InputSection, OutputSection, Relocation, align_up
+
+_MAX_ALIGNMENT = 1 << 16  # each table is padded to it, in memory
 
 
 def needs_by_function(table: InputSection) -> dict[InputSection, list[int]] | None:
@@ -40,6 +43,8 @@ class _EditedTable(Edit):
         return self.section.vma + next((r.offset for r in self.records[at + 1 :] if r.is_kept), self.section.size)
 
     def rebuild(self, pad_to: int) -> None:
+        if pad_to > _MAX_ALIGNMENT:
+            raise LdtoolError(f".eh_frame is aligned to {pad_to:,} bytes, and the limit is {_MAX_ALIGNMENT:,}")
         kept = [record for record in self.records if record.is_kept]
         ends = [record.offset for record in kept[1:]] + [align_up(self.packed_size(), pad_to)]
         contents = bytearray(ends[-1])

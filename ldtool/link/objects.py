@@ -116,6 +116,7 @@ class ObjectFile:
     def _read_sections(self, elf: ElfFile) -> None:
         self.symbol_table = table = elf.find_type(c.SHT_SYMTAB)
         names = [elf.field(number, LINK) for number in (0, table) if elf.section_count] + [elf.header.names_index]
+        file_size = len(elf.data)
         notable: list[int] = []  # the sections that say something about others
         for number, name in enumerate(elf.section_names):
             kind, section = elf.field(number, TYPE), None
@@ -125,6 +126,8 @@ class ObjectFile:
                 kind in (c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX) or (kind == c.SHT_STRTAB and number in names)
             ):
                 flags, size, align = elf.field(number, FLAGS), elf.field(number, SIZE), elf.field(number, ALIGN)
+                if size > file_size and kind != c.SHT_NOBITS:
+                    raise self.damaged(f"section {name} is larger than the file")
                 section = InputSection(self, number, name, kind, flags, size, align, elf.field(number, ENTRY_SIZE))
                 self.sections.append(section)
                 if kind == c.SHT_GROUP or flags & (c.SHF_LINK_ORDER | c.SHF_COMPRESSED):

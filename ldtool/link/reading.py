@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ldtool.link.lto import Bitcode
 
 _MAX_SCRIPT_DEPTH: Final = 50
+_MAX_SCRIPTS: Final = 2000
 _LLVM_MAGICS: Final = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -75,7 +76,7 @@ class Reader:
         self._ids = SectionIds()
         self._commands_seen = 0
         self._position = 0
-        self._script_depth = 0
+        self._script_depth = self._script_count = 0
 
     def read_all(self) -> None:
         if own := self.target.first_file():
@@ -162,6 +163,9 @@ class Reader:
             raise LdtoolError(f"{load.path} is not an ELF object, an archive or a linker script", help=hint)
         if self._script_depth >= _MAX_SCRIPT_DEPTH:
             raise LdtoolError(f"scripts name one another more than {_MAX_SCRIPT_DEPTH} deep", span=load.span)
+        self._script_count += 1
+        if self._script_count > _MAX_SCRIPTS:
+            raise LdtoolError(f"more than {_MAX_SCRIPTS} scripts are named as inputs", span=load.span)
         options = self.options
         script = read_script(
             load.path, self.finder.search_paths(), options.sysroot, not options.only_command_line_paths

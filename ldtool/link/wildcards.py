@@ -38,26 +38,40 @@ def matcher(glob: str) -> Callable[[str], object]:
     """Compiling a regular expression takes longer than most links spend matching, so plain globs go without."""
     if not any(mark in glob for mark in "*?["):
         return glob.__eq__
-    if any(mark in glob for mark in "?[\\"):
+    if "[" in glob or "\\" in glob:
         import fnmatch
         import re
 
         unescaped = re.sub(r"\\(.)", lambda match: f"[{match[1]}]", glob.replace("[^", "[!"))
         return re.compile(fnmatch.translate(unescaped)).match
-    first, *middle, last = glob.split("*")
+    parts = glob.split("*")
+    first, middle, last = parts[0], parts[1:-1], parts[-1]
 
     def matches(name: str) -> bool:
-        if not name.startswith(first):
+        position, end = len(first), len(name) - len(last)
+        if end < 0 or not (_fits(first, name, 0) and _fits(last, name, end)):
             return False
-        position = len(first)
         for part in middle:
-            position = name.find(part, position)
+            position = _find(part, name, position)
             if position < 0:
                 return False
             position += len(part)
-        return name.endswith(last, position)
+        return position <= end if len(parts) > 1 else end == 0
 
     return matches
+
+
+def _fits(part: str, name: str, at: int) -> bool:
+    """`part` is a piece of a glob between stars."""
+    if "?" not in part:
+        return name.startswith(part, at)
+    return at + len(part) <= len(name) and all(mark in ("?", name[index]) for index, mark in enumerate(part, at))
+
+
+def _find(part: str, name: str, start: int) -> int:
+    if "?" not in part:
+        return name.find(part, start)
+    return next((at for at in range(start, len(name)) if _fits(part, name, at)), -1)
 
 
 def _is_file(glob: str, file: ObjectFile, or_its_archive: bool = False) -> bool:
@@ -223,7 +237,7 @@ def _free(sections: list[InputSection]) -> list[InputSection]:
 
 def _init_priority(name: str) -> int:
     stem, _, digits = name.rpartition(".")
-    if not digits.isdecimal():
+    if not digits.isdecimal() or len(digits) > 20:
         return -1
     return 65535 - int(digits) if stem in (".ctors", ".dtors") else int(digits)
 
