@@ -21,21 +21,36 @@ _NOT_FOR_FLASH, _FILE_CONTAINER, _HAS_FAMILY = 0x1, 0x1000, 0x2000
 _RP2_SECTOR = 4096
 
 FAMILIES = {
+    "at32f415": 0xA0C97B8E,
+    "bl602": 0xDE1270B7,
+    "ch32v": 0x699B62EC,
     "csk4": 0x4F6ACE52,
     "csk6": 0x6E7348A8,
     "esp32c2": 0x2B88D29C,
     "esp32c3": 0xD42BA06C,
+    "esp32c5": 0xF71C0343,
     "esp32c6": 0x540DDF62,
+    "esp32c61": 0x77D850C4,
     "esp32h2": 0x332726F6,
+    "esp32h21": 0xB6DD00AF,
+    "esp32h4": 0x9E0BAA8A,
     "esp32p4": 0x3D308E94,
     "gd32f350": 0x31D228C6,
     "gd32vf103": 0x9AF03E33,
     "kl32l2": 0x7F83E793,
     "lpc55": 0x2ABC77EC,
+    "max32650": 0xD63F8632,
+    "max32666": 0xF0C30D71,
+    "max32690": 0x7410520A,
+    "max78002": 0x91D3FD18,
     "mimxrt10xx": 0x4FB2D5BD,
     "nrf52": 0x1B57745F,
+    "nrf52820": 0x820D9A5F,
+    "nrf52832xxaa": 0x72721D4E,
+    "nrf52832xxab": 0x6F752678,
     "nrf52833": 0x621E937A,
     "nrf52840": 0xADA52840,
+    "ra4m1": 0x7BE8976D,
     "rp2040": 0xE48BFF56,
     "rp2xxx-absolute": 0xE48BFF57,
     "rp2xxx-data": 0xE48BFF58,
@@ -53,9 +68,12 @@ FAMILIES = {
     "stm32f4": 0x57755A57,
     "stm32f407": 0x6D0922FA,
     "stm32f407vg": 0x8FB060FE,
+    "stm32f411xc": 0x06D1097B,
+    "stm32f411xe": 0x2DC309C5,
     "stm32f7": 0x53B80F00,
     "stm32g0": 0x300F5633,
     "stm32g4": 0x4C71240A,
+    "stm32h5": 0x4E8F1C5D,
     "stm32h7": 0x6DB66082,
     "stm32l0": 0x202E3A91,
     "stm32l1": 0x1E1F432D,
@@ -94,6 +112,8 @@ class _Block(NamedTuple):
 def read(path: str, data: bytes, family: int | None = None) -> Contents:
     """A file may hold images for several chips; `family` then chooses one."""
     families = _blocks_by_family(path, data)
+    # Comments need not name a family, but may be counted among its blocks.
+    comments = families.pop(None, []) if all(block.flags & _NOT_FOR_FLASH for block in families.get(None, ())) else []
     if len(families) > 1 and family not in families:
         # picotool starts an RP2350's file with one such block, to get round an erratum; it is no part of the image.
         if len(families.get(FAMILIES["rp2xxx-absolute"], ())) == 1:
@@ -105,7 +125,7 @@ def read(path: str, data: bytes, family: int | None = None) -> Contents:
             )
     family = family if family in families else next(iter(families), None)
     blocks = families.get(family, [])
-    _refuse_missing_blocks(path, blocks)
+    _refuse_missing_blocks(path, blocks + comments)
     blocks = [block for block in blocks if not block.flags & _NOT_FOR_FLASH]
     pieces: list[Piece] = [(block.address, block.payload) for block in blocks]
     records.refuse_conflicts(path, pieces, [block.place for block in blocks], "block")
