@@ -105,6 +105,21 @@ def write_text(path: str, text: str) -> None:
         file.write(text.encode("utf-8", "surrogateescape"))
 
 
+def identity(path: str) -> object:
+    """Equal for any two names of one file, and None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if status.st_ino:
+        return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))  # some of Windows' network drives do not number their files
+
+
+def is_same_file(path: str, other: str) -> bool:
+    return (found := identity(path)) is not None and found == identity(other)
+
+
 def data_folder(name: str) -> str:
     """Where `grammars` or `boards` is: inside an installed package, or beside a checked-out one."""
     package = os.path.dirname(__file__)

@@ -11,7 +11,7 @@ from ldtool.check_names import screened
 from ldtool.diagnostics import Finding, LdtoolError, did_you_mean
 from ldtool.elf import constants as c
 from ldtool.elf.file import is_elf
-from ldtool.files import read_bytes, replacing
+from ldtool.files import is_same_file, read_bytes, replacing
 from ldtool.image.formats import FORMATS, detect_format, format_named_by, read_placed
 from ldtool.image.sparse import Bytes
 from ldtool.objcopy import advice
@@ -68,7 +68,7 @@ def merge(inputs: Sequence[str], output: str, options: Options = Options()) -> l
     files = [read_placed(argument) for argument in inputs]
     document = merged(files, options)
     for placed in files:
-        if _is_same_file(output, placed.path):
+        if is_same_file(output, placed.path):
             _refuse_to_replace_elf(output)
     with ExitStack() as outputs:
         return _judged(_write_images(outputs, output, document, format_name, options), options)
@@ -114,18 +114,14 @@ def _default_output(source: Document, format_name: str) -> str:
     output = stem + (".o" if format_name == "elf" else FORMATS[format_name].suffixes[0])
     if format_name != "elf":
         _refuse_to_replace_elf(output)
-    if _is_same_file(output, source.path):
+    if is_same_file(output, source.path):
         raise LdtoolError(f"the output would replace {output}, which is the input", help="name the output file")
     return output
 
 
-def _is_same_file(path: str, other: str) -> bool:
-    return os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other)
-
-
 def _create_image(outputs: ExitStack, path: str, source_path: str) -> BinaryIO:
     """An ELF file that was named as the output may go only if it is a stray one, as a forgotten -O leaves behind."""
-    if _is_same_file(path, source_path) or format_named_by(path) == "elf":
+    if is_same_file(path, source_path) or format_named_by(path) == "elf":
         _refuse_to_replace_elf(path)
     return outputs.enter_context(replacing(path))
 

@@ -8,7 +8,7 @@ import sys
 from ldtool.api.maps import LARGEST_SYMBOLS, format_for, read_map, render_map
 from ldtool.cli.parser import Parser
 from ldtool.diagnostics import LdtoolError
-from ldtool.files import write_text
+from ldtool.files import is_same_file, write_text
 
 _DESCRIPTION = """\
 Show the use of each bank, the layout and the largest symbols of an ELF file from any linker.
@@ -46,7 +46,7 @@ def run(arguments: list[str]) -> int:
         sys.stdout.write(text)
         return 0
     for source in (options.file, options.board):
-        if source and os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):
+        if source and os.path.isfile(output) and is_same_file(source, output):
             raise LdtoolError(f"the map would replace the input {source}", help="give another name with -o")
     write_text(output, text)
     return 0

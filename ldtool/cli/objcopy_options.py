@@ -23,6 +23,10 @@ class Option(NamedTuple):
     def spellings(self) -> list[str]:
         return [word for word in self.usage.split() if word.startswith("-")]
 
+    @property
+    def is_list(self) -> bool:
+        return any(Options._field_defaults[field] == () for field in self.fields.split())
+
 
 # fmt: off
 OPTIONS = {
@@ -123,7 +127,7 @@ class _Store(argparse.Action):
         except LdtoolError as error:
             raise LdtoolError(f"{spelling}: {error.findings[0].message}", help=error.findings[0].help) from None
         for field in option.fields.split():
-            if Options._field_defaults[field] == ():
+            if option.is_list:
                 namespace.settings.setdefault(field, []).extend(result if isinstance(result, list) else [result])
             else:
                 namespace.settings[field] = result
@@ -151,6 +155,25 @@ def parse(parser: Parser, arguments: list[str]) -> tuple[argparse.Namespace, Opt
         else:
             joined.append(word)
     parser.set_defaults(settings={})
-    found = parser.parse(joined)
+    found = parser.parse(_take_lists(parser, joined))
     options = Options(**found.settings)
     return found, options._replace(split=options.split or bool(options.banks))
+
+
+def _take_lists(parser: Parser, arguments: list[str]) -> list[str]:
+    """Stores the options that can come in thousands, since argparse takes the square of their number."""
+    found = argparse.Namespace(settings=parser.get_default("settings"))
+    rest: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        spelling, equals, text = word.partition("=")
+        if spelling not in parser._option_string_actions:
+            spelling, equals, text = word[:2], "attached", word[2:]
+        action = parser._option_string_actions.get(spelling)
+        if word == "--":
+            rest += [word, *words]
+        elif not (isinstance(action, _Store) and action.const.is_list) or (given := text if equals else next(words, None)) is None:
+            rest.append(word)
+        else:
+            action(parser, found, given, spelling)
+    return rest

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from ldtool.api.banks import write_script
 from ldtool.cli.console import say
 from ldtool.diagnostics import LdtoolError
-from ldtool.files import write_text
+from ldtool.files import is_same_file, write_text
 from ldtool.link.arguments import parse_arguments
 from ldtool.link.options import InputFile
 from ldtool.link.report import Report
@@ -45,7 +44,7 @@ def run(arguments: list[str]) -> int:
             options.inputs.remove(named)
             options.bank_options["-c"] = named.name
     sources = [options.bank_options.get("-c", ""), options.board or "", *(file.name for file in files)]
-    if options.output and os.path.realpath(options.output) in map(os.path.realpath, sources):
+    if options.output and any(is_same_file(options.output, source) for source in sources):
         raise LdtoolError(f"the script would replace the input {options.output}", help="give it another name")
     report = Report(options)
     text = write_script(options, report)

@@ -10,6 +10,9 @@ from typing import Any, TextIO
 
 from ldtool.diagnostics import LdtoolError
 
+_WINDOWS_STANDARD_ERROR = -12
+_CODES = 0x4  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
+
 
 class _Guarded(io.RawIOBase):
     """Once a write has failed, the rest are dropped. A message that cannot be shown is no reason to fail."""
@@ -51,8 +54,20 @@ class _Guarded(io.RawIOBase):
 
 def prepare() -> None:
     """Names pass between arguments, files and the file system unchanged only if Python takes them all as UTF-8."""
-    if sys.getfilesystemencoding() != "utf-8":
+    if sys.getfilesystemencoding() != "utf-8" and sys.platform != "win32":
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     output, messages = _Guarded(sys.stdout, True), _Guarded(sys.stderr, False)
     sys.stdout = io.TextIOWrapper(io.BufferedWriter(output), "utf-8", "surrogateescape", "\n", output.isatty())
     sys.stderr = io.TextIOWrapper(io.BufferedWriter(messages), "utf-8", "backslashreplace", "\n", True)
+    if sys.platform == "win32" and messages.isatty():
+        _enable_escape_codes()
+
+
+def _enable_escape_codes() -> None:
+    """Without this, Windows' older console prints the codes for colour and for the progress line."""
+    import ctypes
+
+    system, mode = vars(ctypes)["windll"].kernel32, ctypes.c_uint32()
+    console = ctypes.c_void_p(system.GetStdHandle(_WINDOWS_STANDARD_ERROR))
+    if not (system.GetConsoleMode(console, ctypes.byref(mode)) and system.SetConsoleMode(console, mode.value | _CODES)):
+        os.environ.update(NO_COLOR="1", TERM="dumb")

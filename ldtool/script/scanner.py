@@ -73,6 +73,7 @@ MODES = {
 KEYWORDS = {word for mode in MODES.values() for word in mode.keywords.split()}
 _SYNONYMS = {"o": "ORIGIN", "org": "ORIGIN", "l": "LENGTH", "len": "LENGTH", "SORT": "SORT_BY_NAME"}
 _MOST_WARNINGS = 20
+MAX_BRACKETS = 200
 
 
 @cache
@@ -116,6 +117,8 @@ class Scanner:
             kind = match.lastgroup
             text = match[kind]
             start, position = match.span(kind)
+            if len(text) > MAX_BRACKETS and text.count("[") > MAX_BRACKETS:  # the cost of a pattern is their square
+                raise LdtoolError(f"a name may have at most {MAX_BRACKETS} [ in it", span=self.span(start))
             if kind == "bare":
                 return Token(keywords.get(text, WORD), text, start, position)
             if kind == "mark":

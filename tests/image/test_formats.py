@@ -123,7 +123,7 @@ def test_damage_is_refused_with_its_line_and_cause(text, cause, line):
 
 
 def test_a_damaged_hex_file_is_not_taken_for_raw_bytes(tmp_path):
-    (tmp_path / "APP.HEX").write_text(HEX, encoding="utf-16")
+    (tmp_path / "APP.HEX").write_text(HEX, encoding="utf-16-le")
     with pytest.raises(LdtoolError, match="damaged record"):
         read_image(str(tmp_path / "APP.HEX"))
 

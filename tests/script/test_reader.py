@@ -144,7 +144,7 @@ def test_files_as_people_save_them(tmp_path, save):
 
 def test_utf16_is_named(tmp_path):
     (tmp_path / "a.lds").write_text(EVERYTHING, encoding="utf-16")
-    with pytest.raises(LdtoolError, match="saved as UTF-8"):
+    with pytest.raises(LdtoolError, match="saved as UTF-16"):
         read_script(str(tmp_path / "a.lds"), [])
 
 
