@@ -24,6 +24,18 @@ def takes_room(section: Section) -> bool:
     return section.is_allocated and section.size > 0 and not is_template
 
 
+def sharing_addresses(sections: list[Section]) -> set[int]:
+    """The numbers of those that overlap another."""
+    sharing: set[int] = set()
+    furthest = None
+    for section in sorted(sections, key=lambda section: section.vma):
+        if furthest and section.vma < furthest.vma + furthest.size:
+            sharing |= {furthest.number, section.number}
+        if not furthest or section.vma + section.size > furthest.vma + furthest.size:
+            furthest = section
+    return sharing
+
+
 def function_address(elf: ElfFile, name: str) -> int | None:
     """Of a global function, found without decoding the symbol table."""
     if not (number := elf.find_type(c.SHT_SYMTAB)):
@@ -48,6 +60,7 @@ def _occurrences(part: bytes, whole: bytes) -> Iterator[int]:
 class SymbolIndex:
     def __init__(self, elf: ElfFile) -> None:
         self.sections = [section for section in elf.sections() if takes_room(section)]
+        self.overlays = sharing_addresses([section for section in self.sections if section.is_loaded])
         has_thumb_bit = elf.header.machine == c.EM_ARM
         self._named: dict[str, Symbol] = {}
         in_section: dict[int, list[Symbol]] = {section.number: [] for section in self.sections}

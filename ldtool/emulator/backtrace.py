@@ -24,7 +24,7 @@ class Activation(NamedTuple):
 class Unwinder:
     def __init__(self, core: Core, symbols: Symbols) -> None:
         self._bus, self._cpu, self._symbols = core.bus, core.cpu, symbols
-        self._frames: dict[bytes, Frame | None] = {}
+        self._frames: dict[int, Frame | None] = {}
 
     def _instruction_set(self, address: int) -> str:
         if self._cpu.family == "riscv":
@@ -38,13 +38,16 @@ class Unwinder:
         return call_before(address, code, self._instruction_set(link)) if len(code) == 8 else None
 
     def _frame_at(self, pc: int) -> Frame | None:
+        if pc in self._frames:
+            return self._frames[pc]
         location = self._symbols.locate(pc & ~1)
         if not location or location.place.offset > _LONGEST_FUNCTION:
             return None
         code = self._bus.peek((pc & ~1) - location.place.offset, location.place.offset)
-        if code not in self._frames:
-            self._frames[code] = frame_after(code, self._instruction_set(pc))
-        return self._frames[code]
+        frame = frame_after(code, self._instruction_set(pc))
+        if not location.is_overlay:
+            self._frames[pc] = frame
+        return frame
 
     def walk(self, context: Context) -> Iterator[Activation]:
         """From the innermost outwards."""

@@ -123,14 +123,14 @@ class Symbols:
                 sections = program.index.sections_at(linked)
                 section = self.likeliest(program, sections) if len(sections) > 1 else next(iter(sections), None)
                 if section and (place := program.index.at(linked, section)):
-                    return Location(program, linked, place, section, len(sections) > 1)
+                    return Location(program, linked, place, section, section.number in program.index.overlays)
         return None
 
     def likeliest(self, program: Program, overlays: list[Section]) -> Section:
         """Of sections that share addresses, the one that memory is most like: its variables may have changed."""
 
         def likeness(section: Section) -> tuple[float, int]:
-            stored = program.elf.stored(section.number) if program.elf else b""
+            stored = program.elf.stored(section.number).tobytes() if program.elf else b""
             held = self.peek(program.move.forward(section.vma), len(stored))
             same = len(held) if held == stored else sum(map(eq, held, stored))
             return same / section.size, section.size

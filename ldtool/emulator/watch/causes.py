@@ -64,14 +64,11 @@ def _distance(machine: Machine, address: int, base: int) -> int:
 
 def _bad_stack(machine: Machine, watches: list[StartUpWatch], fault: Fault, address: int) -> Finding | None:
     bus, sp, cpu = machine.bus, fault.context.sp, machine.core.cpu
-    if fault.check != "bad-stack" and not (
-        -_PUSH <= _distance(machine, address, sp) < _FRAME and _uses_sp(machine, fault)
-    ):
-        return None
-    if bus.is_ram(address):
-        return None
-    backtrace = machine.reporter.backtrace(fault.context)
     frames = list(machine.reporter.unwinder.walk(fault.context))
+    is_near = -_PUSH <= _distance(machine, address, sp) < _FRAME
+    is_to_stack = fault.check == "bad-stack" or sp <= address < frames[0].top or (is_near and _uses_sp(machine, fault))
+    if not is_to_stack or bus.is_ram(address):
+        return None
     top = frames[-1].top % (1 << cpu.bits)
     if not top and cpu.family != "cortex-m":
         who = machine.symbols.function_at(fault.pc) or "the code"
@@ -79,7 +76,7 @@ def _bad_stack(machine: Machine, watches: list[StartUpWatch], fault: Fault, addr
         help = "each mode has its own sp: at reset, enter this one with `msr cpsr_c` and load it"
         return Finding(
             f"{who} used {whose}, which nothing had set",
-            tuple(backtrace),
+            tuple(machine.reporter.backtrace(fault.context)),
             help=help if fault.mode not in ("", "Supervisor") else "load sp before any C code runs",
             name="stack-not-set",
         )

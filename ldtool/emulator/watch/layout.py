@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile, Section, Symbol
-from ldtool.elf.symbol_index import SymbolIndex, function_address, takes_room
+from ldtool.elf.overlay_names import overlay_path
+from ldtool.elf.symbol_index import SymbolIndex, function_address, sharing_addresses, takes_room
 from ldtool.emulator.cores.base import Context
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.symbols import Program
@@ -43,7 +44,9 @@ class Layout:
         self.loaded = [section for section in self.sections if section.is_loaded]
         self.main = function_address(elf, "main")
         self.in_ram = [section for section in self.sections if self._bus.is_ram(section.vma, section.size)]
-        self._sharing = _sharing_addresses(self.in_ram)
+        self._sharing = sharing_addresses(self.in_ram) | {
+            each.number for each in self.in_ram if overlay_path(each.name)
+        }
         self.overlays = [section for section in self.loaded if section.number in self._sharing]
         self.to_prepare = [section for section in self.in_ram if self._needs_preparing(section, machine)]
         self._has_rom = machine.board.has_rom
@@ -155,17 +158,6 @@ class Layout:
     def names_of_stack(self, top: int) -> list[str]:
         """The script's symbols for where a stack starts."""
         return [each.name for each in self.elf.symbols() if each.value == top and each.binding and not each.size]
-
-
-def _sharing_addresses(sections: list[Section]) -> set[int]:
-    sharing: set[int] = set()
-    furthest = None
-    for section in sorted(sections, key=lambda section: section.vma):
-        if furthest and section.vma < end_of(furthest):
-            sharing |= {furthest.number, section.number}
-        if not furthest or end_of(section) > end_of(furthest):
-            furthest = section
-    return sharing
 
 
 def layouts_of(machine: Machine) -> list[Layout]:

@@ -15,6 +15,8 @@ from ldtool.emulator.engine import CodeHook
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.watch.layout import Layout, end_of
 
+_VENEER_SIZE = 16
+
 
 class OverlayWatch:
     def __init__(self, machine: Machine, layout: Layout) -> None:
@@ -59,13 +61,18 @@ class OverlayWatch:
         if named:
             wanted = named if all(each in absent for each in named) else []
         else:
-            is_vacant = len(absent) == len(self._functions[address]) and call.target == address
+            is_vacant = len(absent) == len(self._functions[address]) and self._leads_to(call.target, address)
             caller = self._machine.symbols.locate(link & ~1)
             wanted = absent if is_vacant and caller and not caller.is_overlay else []
         if wanted:
             what = " or ".join(f"{function.name} in {section.name}" for function, section in wanted[:3])
             caller_line = f"called from {self._machine.symbols.describe((link & ~1) - call.length)}"
             self._report(f"a call was made to {what}", wanted[0][1], address, caller_line)
+
+    def _leads_to(self, target: int | None, address: int) -> bool:
+        """Directly, or by a veneer that holds the address."""
+        veneer = self._machine.bus.peek(target, _VENEER_SIZE) if target is not None else b""
+        return target == address or any((address | bit).to_bytes(8, "little")[:4] in veneer for bit in (0, 1))
 
     def _on_new_block(self, start: int, size: int) -> Iterator[tuple[int, CodeHook]]:
         end = start + size

@@ -27,7 +27,7 @@ from ldtool.emulator.watch.variables import VariableWatch
 _FIRST_ACCESSES, _MIDDLE_ACCESSES, _LAST_ACCESSES, _START_UP_ACCESSES = 150_000, 30_000, 100_000, 1_000_000
 _LAST_CYCLES = 20_000 * CYCLES_PER_BLOCK
 _MOST_CYCLES = 30_000_000  # under the full watch, for a loop that reaches no memory
-_MIDDLE_SECONDS, _MOST_SECONDS = 1, 10  # of the host's time
+_MIDDLE_SECONDS, _MOST_SECONDS = 1, 5  # of the host's time
 _EDGE = range(-2048, 256)
 
 

@@ -2,8 +2,8 @@
 
 Stacks are often arrays, and a kernel moves between them, so a stack pointer inside a variable proves nothing. What does
 is a chain of frames that runs from above a variable down into it. Nor is there any telling what is heap. There are
-only stores below the stack pointer: if the stack later grows over one and it is then read back, or if a sweep runs up
-into live frames which are then read, data has been lost.
+only stores below the stack pointer: if the stack later grows over one and it is then read back, or if a loop's stores
+cross it into live frames which are then read, data has been lost.
 """
 
 from __future__ import annotations
@@ -24,13 +24,25 @@ from ldtool.image.numbers import counted
 _PUSH = 128  # a push stores this far below the stack pointer before it moves it
 _SLACK = 32  # a stack in an array may start a little above it
 _FRAME = 4096  # stores this far above the stack pointer may be to the current frame
+_ALL_FRAMES = 1 << 16
+_LONGEST_STRIDE, _FEWEST_STEPS = 256, 4
 _EVERYWHERE = 1 << 64
 MORE_ROOM = "give the stack more room, or use less: look for deep recursion and large local arrays"
 
 
 class _Clash(NamedTuple):
     sweep: Sweep  # the stores below the stack pointer
-    backtrace: list[str]  # of whichever came second
+    backtrace: list[str]  # of the stack's growth over them
+
+
+class _March:
+    """The stores that one instruction makes near the stack pointer, in short strides either way."""
+
+    def __init__(self, sp: int, address: int, origin: int) -> None:
+        self.sp, self.origin = sp, origin
+        self.last = self.lowest = address
+        self.steps = 0
+        self.above: set[int] = set()  # words at or above the stack pointer
 
 
 class StackWatch:
@@ -50,7 +62,8 @@ class StackWatch:
         self._below: dict[int, Sweep] = {}  # words stored below the stack pointer
         self._lost: dict[int, _Clash] = {}  # those of them that the stack has overwritten
         self._grown: dict[int, list[str]] = {}  # by such a store's stack pointer: how that stack got here, if it did
-        self._crossing: _Clash | None = None
+        self._marches: dict[int, _March] = {}  # by instruction
+        self._crossing: tuple[_March, int, list[str]] | None = None  # with its instruction and backtrace
         self._frames = range(0)  # that it ran into
         self._clobbered: set[int] = set()
 
@@ -125,7 +138,7 @@ class StackWatch:
 
     # Against the heap
 
-    def on_write(self, address: int, sp: int, sweep: Sweep) -> None:
+    def on_write(self, address: int, size: int, sp: int, sweep: Sweep) -> None:
         word = address & ~3
         if address < sp - _PUSH:
             if address >= self._floor:
@@ -133,21 +146,32 @@ class StackWatch:
                 sweep.is_paint |= address >= sp - 2 * _PUSH or bool(above and above.is_paint and above.pc == sweep.pc)
                 self._below[word] = sweep
                 self._lost.pop(word, None)
-        elif address >= sp > sweep.start and (sp > sweep.start + _PUSH or sweep.start == self._floor):
-            self._on_crossing(word, sweep)
         else:
             self._clobbered.discard(word)
             if address < sp + _FRAME and (earlier := self._below.pop(word, None)):
                 self._on_growth(word, earlier)
+        if -_FRAME < address - sp < _ALL_FRAMES:
+            self._follow_march(address, size, sp, sweep)
 
-    def _on_crossing(self, word: int, sweep: Sweep) -> None:
-        if not self._crossing or self._crossing.sweep is not sweep:
+    def _follow_march(self, address: int, size: int, sp: int, sweep: Sweep) -> None:
+        march = self._marches.get(self._pc)
+        if not march or march.sp != sp or not 0 < abs(address - march.last) <= _LONGEST_STRIDE:
+            march = self._marches[self._pc] = _March(sp, address, sweep.start)
+        march.last, march.lowest, march.steps = address, min(address, march.lowest), march.steps + 1
+        if address >= sp:
+            march.above.update(range(address & ~3, address + size, 4))
+        is_from_below = march.lowest < sp - _PUSH or march.lowest == self._floor < sp
+        if is_from_below and march.above and march.steps >= _FEWEST_STEPS:
+            self._on_crossing(march)
+
+    def _on_crossing(self, march: _March) -> None:
+        if not self._crossing or self._crossing[0].sp != march.sp:
             reporter, context = self._machine.reporter, self._machine.core.context
             self._frames = range(context.sp, max(each.top for each in reporter.unwinder.walk(context)))
-            self._crossing = _Clash(sweep, reporter.backtrace(context) if self._frames else [])
+            self._crossing = march, self._pc, reporter.backtrace(context) if self._frames else []
             self._clobbered = set()
-        if word in self._frames:
-            self._clobbered.add(word)
+        self._clobbered.update(word for word in march.above if word in self._frames)
+        march.above.clear()
 
     def _on_growth(self, word: int, sweep: Sweep) -> None:
         if sweep.is_paint:
@@ -177,16 +201,16 @@ class StackWatch:
     def overwritten(self) -> Finding | None:
         if not self._crossing or not self._clobbered:
             return None
-        sweep, backtrace = self._crossing
+        march, pc, backtrace = self._crossing
         self._clobbered = set()
-        who = self._symbols.function_at(sweep.pc) or "a loop"
-        notes = (f"its stores began at {sweep.start:#010x}, and passed sp = {sweep.sp:#010x}", *backtrace)
+        who = self._symbols.function_at(pc) or "a loop"
+        notes = (f"its stores, from {march.origin:#010x} on, crossed sp = {march.sp:#010x}", *backtrace)
         swept = chain.from_iterable(layout.to_prepare for layout in self._layouts)
-        if section := next((each for each in swept if each.vma == sweep.start), None):
+        if section := next((each for each in swept if each.vma == march.origin), None):
             message = f"{who} ran on from {section.name} over the stack that it was using"
             help = "keep the stack out of the range that start-up copies or clears"
             return Finding(message, notes, help=help, name="stack-cleared")
-        variables = (layout.object_at(sweep.sp) for layout in self._layouts)
+        variables = (layout.object_at(march.sp) for layout in self._layouts)
         if variable := next(filter(None, variables), None):
             message = f"the stack lies on top of {self._symbols.describe(variable.value)}, and {who} wrote over it"
             help = "start the stack clear of every variable: look for regions in MEMORY that overlap"

@@ -97,7 +97,7 @@ class StartUpWatch:
         if self._is_misfilled(section, held):
             yield range(section.vma, end_of(section))
         junk = bytes([found[0].fill])
-        shortest = junk * min(4, section.size)
+        shortest = junk * min(2, section.size)
         if shortest not in held:
             return
         for match in re.finditer(re.escape(shortest) + b"+", held):
@@ -117,16 +117,15 @@ class StartUpWatch:
         )
 
     def _matters(self, section: Section, start: int, end: int) -> bool:
-        """Junk in mere room does not. Nor does a part of .bss that the script fences off with a symbol."""
+        """Only variables do, and not in a part of .bss that the script fences off with a symbol."""
         layout = self.layout
-        count = layout.objects_up_to(end - 1)
-        last = layout.objects[count - 1] if count else None
-        if not last or last.value + last.size <= start:
+        inside = layout.objects[max(0, layout.objects_up_to(start) - 1) : layout.objects_up_to(end - 1)]
+        if not any(each.type == c.STT_OBJECT and each.value + each.size > start for each in inside):
             return False
         if section.is_loaded:
-            return last.type == c.STT_OBJECT or not section.header.flags & c.SHF_EXECINSTR or start == section.vma
-        edges = [edge for edge in (start, end) if section.vma < edge < end_of(section)]
-        return not any(abs(label.value - edge) < 4 for label in layout.labels(section) for edge in edges)
+            return True
+        fences = [label.value for label in layout.labels(section) if section.vma < label.value < end_of(section)]
+        return not any(abs(fence - edge) < 4 for fence in fences for edge in (start, end))
 
     def _watch(self) -> None:
         machine = self._machine

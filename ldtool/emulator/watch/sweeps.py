@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ldtool.emulator.backtrace import Unwinder
+
 _LOOP_SIZE = 256  # bytes of code
 _LONGEST_PAUSE = 64  # other stores between two of its own
 
@@ -19,7 +21,8 @@ class Sweep:
 
 
 class Sweeps:
-    def __init__(self) -> None:
+    def __init__(self, unwinder: Unwinder) -> None:
+        self._unwinder = unwinder
         self._by_end: dict[int, Sweep] = {}
         self._stores = 0
 
@@ -28,7 +31,8 @@ class Sweeps:
         sweep = self._by_end.pop(address, None)
         if (
             not sweep
-            or (sweep.link, sweep.sp) != (link, sp)
+            or sweep.sp != sp
+            or (sweep.link != link and self._unwinder.call_before(link))  # else it is a loop's spare register
             or abs(pc - sweep.pc) > _LOOP_SIZE
             or self._stores - sweep.last > _LONGEST_PAUSE
         ):

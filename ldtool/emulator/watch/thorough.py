@@ -19,7 +19,7 @@ class ThoroughWatch:
         self._machine, self._layouts = machine, layouts
         self.variables = [VariableWatch(machine, layout) for layout in layouts]
         self._stack = StackWatch(machine, layouts)
-        self._sweeps = Sweeps()
+        self._sweeps = Sweeps(machine.reporter.unwinder)
         self._missing = [missing for layout in layouts for missing in missing_from_image(machine, layout)]
         self._deaf_roms = [range(bank.origin, bank.end) for bank in machine.board.banks if bank.ignores_writes]
         core = machine.core
@@ -80,7 +80,7 @@ class ThoroughWatch:
             sweep = self._sweeps.extend(address, size, pc, link, sp)
             for watch in self.variables:
                 watch.on_write(address, size, value, sweep)
-            self._stack.on_write(address, sp, sweep)
+            self._stack.on_write(address, size, sp, sweep)
             for rom in self._deaf_roms:
                 if address in rom and (finding := write_to_rom(machine, address)):
                     machine.report(finding)

@@ -7,6 +7,7 @@ put the wrong thing in all of its section, and nothing has written it since.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import NamedTuple
 
 from ldtool.diagnostics import Finding
@@ -48,12 +49,15 @@ class VariableWatch:
     def __init__(self, machine: Machine, layout: Layout) -> None:
         self.layout = layout
         self._machine, self._bus, self._symbols = machine, machine.bus, machine.symbols
-        self._shadows = [_Shadow(each, layout.promised(each), layout.held(each)) for each in layout.to_prepare]
+        sections = sorted(layout.to_prepare, key=lambda section: section.vma)
+        self._shadows = [_Shadow(each, layout.promised(each), layout.held(each)) for each in sections]
+        self._starts = [section.vma for section in sections]
         self._is_in_main = False
         self._early: dict[int, _EarlyRead] = {}  # by the instruction that made it
         self._memory_tests: set[int] = set()
         self._patience = 0
-        self._unprepared = [each for each in layout.occupied if not each.is_loaded and each not in layout.to_prepare]
+        left = [each for each in set(layout.occupied) - set(sections) if not each.is_loaded]
+        self._left_alone = range(min((each.vma for each in left), default=0), max(map(end_of, left), default=0))
         self._junk_read: Read | None = None
         if layout.main is not None:
             machine.engine.hook_code(layout.main, self._on_main)
@@ -62,17 +66,24 @@ class VariableWatch:
         self._is_in_main = True
         self._report_early_read()
 
+    def _shadows_near(self, start: int, end: int) -> list[_Shadow]:
+        """All that overlap a range or end at its start, and perhaps one before them."""
+        return self._shadows[max(0, bisect_right(self._starts, start - 1) - 1) : bisect_right(self._starts, end - 1)]
+
+    def _shadow_at(self, address: int) -> _Shadow:
+        return self._shadows[bisect_right(self._starts, address) - 1]
+
     # Writes
 
     def note_written(self, address: int, size: int) -> None:
-        for shadow in self._shadows:
+        for shadow in self._shadows_near(address, address + size):
             first, last = max(address, shadow.start), min(address + size, shadow.end)
             if first < last:
                 shadow.states[first - shadow.start : last - shadow.start] = bytes(last - first)
 
     def on_write(self, address: int, size: int, value: int, sweep: Sweep) -> None:
         end = address + size
-        for shadow in self._shadows:
+        for shadow in self._shadows_near(address, end):
             start = shadow.start
             if address > shadow.end or end <= start:
                 continue
@@ -150,15 +161,13 @@ class VariableWatch:
     def on_read(self, address: int, size: int, pc: int) -> None:
         if self._early:
             self._follow_early_reads(address, pc)
-        for shadow in self._shadows:
-            if shadow.start <= address < shadow.end:
-                offset = address - shadow.start
-                if any(shadow.states[offset : offset + size]):
-                    self._on_bad_read(shadow, Read(address, size, self._machine.core.context), pc)
-                return
-        for section in self._unprepared:
-            if 0 <= address - section.vma < section.size and size >= 4 and self._bus.peek(address, 4) == _JUNK_WORD:
-                self._junk_read = Read(address, size, self._machine.core.context)
+        count = bisect_right(self._starts, address)
+        if count and address < (shadow := self._shadows[count - 1]).end:
+            offset = address - shadow.start
+            if any(shadow.states[offset : offset + size]):
+                self._on_bad_read(shadow, Read(address, size, self._machine.core.context), pc)
+        elif address in self._left_alone and size >= 4 and self._bus.peek(address, 4) == _JUNK_WORD:
+            self._junk_read = Read(address, size, self._machine.core.context)
 
     def _on_bad_read(self, shadow: _Shadow, read: Read, pc: int) -> None:
         if pc in self._early or pc in self._memory_tests:
@@ -192,7 +201,8 @@ class VariableWatch:
             self._report_early_read()
 
     def _is_written(self, address: int) -> bool:
-        return not any(each.states[address - each.start] for each in self._shadows if each.start <= address < each.end)
+        shadow = self._shadow_at(address)
+        return shadow.states[address - shadow.start] == _IN_ORDER
 
     def _report_early_read(self) -> None:
         if finding := self.early_read():
@@ -211,9 +221,6 @@ class VariableWatch:
         return finding._replace(
             message=message, help="do that first, or keep earlier code off variables" if is_done else finding.help
         )
-
-    def _shadow_at(self, address: int) -> _Shadow:
-        return next(shadow for shadow in self._shadows if shadow.start <= address < shadow.end)
 
     def judge_read(self, read: Read, reporter: Reporter) -> Finding | None:
         """`reporter` is that of the machine which made the read."""
