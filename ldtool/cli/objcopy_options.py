@@ -170,10 +170,9 @@ def _take_lists(parser: Parser, arguments: list[str]) -> list[str]:
         if spelling not in parser._option_string_actions:
             spelling, equals, text = word[:2], "attached", word[2:]
         action = parser._option_string_actions.get(spelling)
-        if word == "--":
-            rest += [word, *words]
-        elif not (isinstance(action, _Store) and action.const.is_list) or (given := text if equals else next(words, None)) is None:
-            rest.append(word)
-        else:
+        is_list = isinstance(action, _Store) and action.const.is_list
+        if action and is_list and (given := text if equals else next(words, None)) is not None:
             action(parser, found, given, spelling)
+        else:
+            rest += [word, *words] if word == "--" else [word]
     return rest
