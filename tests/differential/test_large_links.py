@@ -7,7 +7,7 @@ import pytest
 from benchmarks import links, scaling
 from ldtool.api.link import link
 from tests.differential.same import differences
-from tests.tools import ARM, RISCV, ldtool
+from tests.tools import ARM, RISCV, assemble, ldtool
 
 
 @pytest.mark.parametrize("name", scaling.CASES)
@@ -16,6 +16,20 @@ def test_each_scaling_case_matches_gnu_ld(tmp_path, name):
     with contextlib.chdir(tmp_path):
         arguments = case(150)
     assert differences(RISCV if "RISC-V" in name else ARM, arguments, tmp_path) == []
+
+
+@pytest.mark.parametrize("address", ["0x8000", "0x08000000", "0x11a47000", "0xc0000000"])
+@pytest.mark.parametrize(
+    ("cpu", "code"),
+    [
+        ("cortex-m3", ".thumb\nbl absent\nb.w absent\nbeq.w absent"),
+        ("arm7tdmi", ".thumb\nbl absent\n.align\n.arm\nbl absent\nb absent"),
+        ("cortex-a7", ".thumb\nbl absent\nblx absent\n.arm\nbl absent\nblx absent"),
+    ],
+)
+def test_calls_that_a_whole_library_leaves_unresolved(tmp_path, address, cpu, code):
+    assemble(tmp_path / "a.o", f".globl _start\n_start:\n{code}", cpu)
+    assert differences(ARM, ["a.o", f"-Ttext={address}", "--unresolved-symbols=ignore-all"], tmp_path) == []
 
 
 @pytest.mark.parametrize("program", ["iostream", "picolibc-rv32"])

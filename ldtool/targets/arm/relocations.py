@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from ldtool.link.objects import WEAK_UNDEFINED
+from ldtool.link.objects import UNDEFINED, WEAK_UNDEFINED
 from ldtool.link.target import (
     DynamicFacts,
     Field,
@@ -15,9 +15,10 @@ from ldtool.link.target import (
     Site,
     Unrelocatable,
     check_signed,
+    signed,
 )
 from ldtool.targets.arm import fields
-from ldtool.targets.arm.veneer_code import BRANCHES, R_CALL, R_THM_CALL, choose_veneer, runs_as_thumb
+from ldtool.targets.arm.veneer_code import BRANCHES, R_CALL, R_THM_CALL, THUMB_BRANCHES, choose_veneer, runs_as_thumb
 
 if TYPE_CHECKING:
     from ldtool.targets.arm.target import Arm
@@ -89,6 +90,8 @@ class _Branches:
             kind = choose_veneer(core, site.type, site.symbol, site.S - site.P, site.section.flags)
             if kind and (veneer := veneers.find(site.section, site.symbol, kind)):
                 return veneer.vma, kind.is_thumb
+        if site.symbol.state == UNDEFINED:  # GNU ld takes it for ARM code, where there is such a thing
+            return site.S, core.is_thumb_only and site.type in THUMB_BRANCHES
         return site.S, runs_as_thumb(core, site.type, site.symbol) if site.symbol.section else None
 
     def from_arm(self, site: Site) -> int | None:
@@ -114,12 +117,15 @@ class _Branches:
         if site.type == R_THM_CALL and core.has_blx and to_thumb is not None:
             site.word = site.word | _THUMB_BL_BIT if to_thumb else site.word & ~_THUMB_BL_BIT
         value = address + site.A - site.P
+        if site.symbol.state == UNDEFINED:  # if that is allowed, GNU ld keeps the sign and what bits there is room for
+            return value & 0xFF_FFFF | (-1 << 24 if value < 0 else 0)
         if not core.has_long_bl:
             check_signed(value, 23)
         return value
 
     def conditional(self, site: Site) -> int:
-        return self._destination(site)[0] + site.A - site.P
+        value = self._destination(site)[0] + site.A - site.P
+        return signed(value, 21) if site.symbol.state == UNDEFINED else value
 
 
 _PC24: Final = 1
