@@ -13,7 +13,7 @@ from ldtool import progress
 from ldtool.api.check import check_link
 from ldtool.banks.startup_tables import StartupTables
 from ldtool.diagnostics import Finding, LdtoolError
-from ldtool.files import replacing, write_text
+from ldtool.files import identity, replacing, write_text
 from ldtool.link import driver
 from ldtool.link.arguments import parse_arguments
 from ldtool.link.extension import Extension
@@ -150,9 +150,9 @@ class _Outputs:
                 continue
             if (other := written.setdefault(os.path.realpath(path), role)) != role:
                 raise LdtoolError(f"{path} is named as both the {other} and the {role} file")
-            existing = _identity(path)
+            existing = identity(path)
             for source in self.inputs if existing else ():
-                if _identity(source) == existing:
+                if identity(source) == existing:
                     raise LdtoolError(f"the {role} file would replace the input {source}", help="give it another name")
 
     def write_gnu_text(self, write: Callable[[str], object]) -> None:
@@ -190,14 +190,6 @@ class _Outputs:
             names = [_for_make(name) for name in self.inputs if os.path.exists(name)]  # LTO's objects are gone
             rule = " \\\n  ".join([_for_make(self.path) + ":", *names]) + "\n"
             write_text(self.options.dependency_file, rule + "".join(f"\n{name}:\n" for name in names))
-
-
-def _identity(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
 
 
 def _for_make(path: str) -> str:

@@ -8,6 +8,7 @@ from librt.strings import read_i32_le, read_i64_le, read_u32_le, read_u64_le
 
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
+from ldtool.elf.segment_finder import SegmentFinder
 from ldtool.elf.structs import ELF32, ELF64, MAGIC, FileHeader, SectionHeader, Segment, SymbolRow, Width
 from ldtool.files import read_bytes
 
@@ -307,17 +308,18 @@ class ElfFile:
         loads = [segment for segment in segments if segment.type == c.PT_LOAD]
         if not any(segment.lma for segment in segments) and sum(1 for load in loads if load.memory_size) > 1:
             segments = loads = []  # its linker did not fill in load addresses
-        thread_local = [segment for segment in segments if segment.type == c.PT_TLS]
+        loaded, thread_local = SegmentFinder(loads), SegmentFinder([s for s in segments if s.type == c.PT_TLS])
         return [
-            Section(number, name, header, _lma(header, thread_local if header.flags & c.SHF_TLS else loads))
+            Section(number, name, header, _lma(header, thread_local if header.flags & c.SHF_TLS else loaded))
             for number, (name, header) in enumerate(zip(self.section_names, self.section_headers, strict=True))
         ]
 
 
-def _lma(header: SectionHeader, segments: list[Segment]) -> int:
+def _lma(header: SectionHeader, finder: SegmentFinder) -> int:
     """ELF stores no load address for a section: it follows from the segment that holds it."""
     if header.flags & c.SHF_ALLOC:
-        for segment in segments:
+        for index in finder.near(header):
+            segment = finder.segments[index]
             if not segment.vma <= header.vma <= segment.vma + segment.memory_size - header.size:
                 continue
             if header.type == c.SHT_NOBITS:

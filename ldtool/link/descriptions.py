@@ -76,7 +76,7 @@ def _symbol_addresses(file: ObjectFile) -> list[int]:
     table, count = file.columns, len(homes)
     numbers = table.sections
     addresses = [_NEEDS_CARE] * len(file.symbols)
-    for index in range(file.first_global):
+    for index in range(min(file.first_global, table.count)):
         number = numbers[index]
         if not 0 < number < count:
             continue

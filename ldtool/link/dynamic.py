@@ -31,6 +31,7 @@ _TAGS: Final = {
     "FLAGS_1": 0x6FFFFFFB,
 }  # fmt: skip
 _FLAG_NOW, _FLAG_PIE = 1, 0x0800_0000
+_BLANK: Final = Symbol("")
 
 
 class Dynamic:
@@ -116,6 +117,9 @@ class Dynamic:
     def size_relocations(self) -> None:
         if self.got.table:
             slots = [(symbol, offset) for (symbol, entry), offset in self.got.entries.items() if entry == "address"]
+            # A thread-local entry needs no relocation, but GNU ld leaves a blank one for each symbol.
+            threads = {s for s, entry in self.got.entries if entry != "address" and (s is None or s.is_defined)}
+            slots += [(_BLANK, 0)] * len(threads)
             self._words[self._table_for(".got")] = [(self.got.table, at, symbol) for symbol, at in slots if symbol]
         self.calls = {s: self.calls[s] for s in self.symbols.in_gnu_order(list(filter(self._is_import, self.calls)))}
         imports = set(self.calls)
@@ -146,8 +150,9 @@ class Dynamic:
                 for output in layout.present()
                 if output.traits & ALLOCATED and output.type in (0, c.SHT_PROGBITS, c.SHT_NOBITS) and output not in own
             ]
-            writable = sorted((o for o in plain if not o.traits & READ_ONLY), key=lambda o: o.traits & THREAD_LOCAL)
-            chosen = writable[:1] + [output for output in plain if output.traits & READ_ONLY][:1]
+            writable = [output for output in plain if not output.traits & READ_ONLY]
+            chosen = [output for output in writable if not output.traits & THREAD_LOCAL][:1] or writable[-1:]
+            chosen += [output for output in plain if output.traits & READ_ONLY][:1]
             self._listed_sections = [output for output in plain if output in chosen]
         first = 1 + len(self._listed_sections)
         self.imports = {symbol: index for index, symbol in enumerate(self.imports, first)}
@@ -221,6 +226,8 @@ class Dynamic:
 
     def _entry(self, section: InputSection, offset: int, symbol: Symbol) -> tuple[int, int]:
         facts, shift = self.facts, self._symbol_shift
+        if symbol is _BLANK:
+            return 0, 0
         if symbol in self.imports:
             number = facts.got_type if section is self.got.table else facts.word_type
             return section.vma + offset, self.imports[symbol] << shift | number

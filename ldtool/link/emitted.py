@@ -11,7 +11,7 @@ from ldtool.link.objects import ABSOLUTE_SECTION, ObjectFile
 from ldtool.link.relocating import Problem, stand_in_for
 from ldtool.link.sections import DEBUG, InputSection, OutputSection
 from ldtool.link.symbol_table import OutputSymbols
-from ldtool.link.target import OutOfRange
+from ldtool.link.target import OutOfRange, Unrelocatable
 
 
 def relocated_inputs(output: OutputSection) -> list[InputSection]:
@@ -96,6 +96,8 @@ class Emitter:
                 word = field.encode(word, field.decode(word) + step)
             except OutOfRange as limit:
                 self.problems.append(Problem("range", section, offset, 0, kind.name, str(limit), step))
+            except Unrelocatable as reason:
+                self.problems.append(Problem("other", section, offset, 0, kind.name, str(reason)))
         self.image[start : start + field.size] = word.to_bytes(field.size, "little")
 
 

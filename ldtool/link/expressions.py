@@ -30,6 +30,7 @@ FINAL: Final = 4
 Value = tuple[int, InputSection | None]
 
 _TESTS = ("==", "!=", "<", ">", "<=", ">=", "&&", "||")
+_MAX_LOAD_ADDRESS_DEPTH: Final = 2000
 
 
 def address_of(value: Value) -> int:
@@ -81,7 +82,8 @@ class Evaluator:
         self._span: Span | None = None
         self._needs_symbols = False
         self._symbols_read: list[Symbol] = []
-        self._load_addresses_open: set[OutputSection] = set()
+        self._load_addresses: dict[OutputSection, Value | None] = {}
+        self._load_address_depth = 0
         self._assigned: dict[Symbol, None] = {}
 
     def evaluate(
@@ -327,12 +329,30 @@ class Evaluator:
             return 0, output.start
         if output.script.load_address is None:
             return output.lma, ABSOLUTE_SECTION
-        if output in self._load_addresses_open:  # given in terms of itself, it is unknown, not endless
-            return self._not_known(f"the load address of {name} depends on itself")
-        self._load_addresses_open.add(output)
-        value = self._value(output.script.load_address)
-        self._load_addresses_open.remove(output)
-        return value and self._absolute(value)
+        return self._load_address(output, output.script.load_address)
+
+    def _load_address(self, output: OutputSection, expression: syntax.Expression) -> Value | None:
+        """As in GNU ld, AT() is evaluated afresh, and so are those that it names: but each only once."""
+        met, outer_depth = self._load_addresses, self._load_address_depth
+        if output in met:  # given in terms of itself, it is unknown, not endless
+            return met[output] or self._not_known(f"the load address of {output.name} is not known yet")
+        self._load_address_depth += _depth(expression)
+        if self._load_address_depth > _MAX_LOAD_ADDRESS_DEPTH:
+            message = f"load addresses are given in terms of others more than {_MAX_LOAD_ADDRESS_DEPTH} operators deep"
+            raise LdtoolError(message, span=self._span, help="use AT> REGION, or keep the address in a symbol")
+        met[output] = None
+        value = self._value(expression)
+        met[output] = value = value and self._absolute(value)
+        self._load_address_depth = outer_depth
+        if not outer_depth:
+            met.clear()
+        return value
+
+
+def _depth(node: object) -> int:
+    if not isinstance(node, tuple):
+        return 0
+    return max([_depth(part) for part in node], default=0) + (type(node) is not tuple)
 
 
 def _is_literal(node: syntax.Expression) -> bool:

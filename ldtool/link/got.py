@@ -56,9 +56,11 @@ class Got:
                     has_target_sections = True
                 if not file.has_relocation(section, types):
                     continue
-                self.create(self.owner)
                 for _, number, index, _ in section.relocations():
-                    if (entry := needs.get(number, "table")) != "table":
+                    if number not in needs or (index < file.first_global and self.target.kinds[number].spares_locals):
+                        continue
+                    self.create(self.owner)
+                    if (entry := needs[number]) != "table":
                         wanted.setdefault(None if entry == "module" else file.symbol(index), set()).add(entry)
                         indexes.add(index)
             local += [file.symbol(index) for index in sorted(indexes) if index < file.first_global]

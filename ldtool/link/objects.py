@@ -33,6 +33,7 @@ WEAK: Final = 3
 COMMON: Final = 4
 DEFINED: Final = 5
 
+IS_INDIRECT: Final = "is an indirect function, which ldtool does not support"
 _NO_SYMBOLS: Final = SymbolColumns(b"", 32)
 
 
@@ -122,6 +123,8 @@ class ObjectFile:
             kind, section = elf.field(number, TYPE), None
             if kind in (c.SHT_REL, c.SHT_RELA):
                 notable.append(number)
+            elif kind == c.SHT_CREL:
+                raise LdtoolError(f"{self} has compact relocations, in {name}", help="compile without -Wa,--crel")
             elif not (
                 kind in (c.SHT_NULL, c.SHT_SYMTAB, c.SHT_SYMTAB_SHNDX) or (kind == c.SHT_STRTAB and number in names)
             ):
@@ -231,6 +234,8 @@ class ObjectFile:
             row = self.columns.row(index) if index else (0, 0, 0, 0, 0, ABSOLUTE)
             if row[5] == c.SHN_UNDEF:
                 symbol.state = UNDEFINED
+            elif row[3] & 15 == c.STT_GNU_IFUNC:
+                raise LdtoolError(f"{self}: {self.symbol_name(index)} {IS_INDIRECT}")
             else:
                 self.take_definition(symbol, row, self.section(row[5]), DEFINED)
         return symbol

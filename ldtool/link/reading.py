@@ -338,7 +338,8 @@ class Reader:
         section.is_synthetic, section.original_size = False, len(data)
         file.numbered = [None, section]
         file.first_section_id = self._ids.take(1)
-        stem = "".join(chr(byte) if chr(byte).isalnum() and byte < 128 else "_" for byte in load.path.encode())
+        name = load.path.encode("utf-8", "surrogateescape")
+        stem = "".join(chr(byte) if chr(byte).isalnum() and byte < 128 else "_" for byte in name)
         kind = c.STB_GLOBAL << 4
         rows = [(0, 0, 0, kind, 0, 1), (0, len(data), 0, kind, 0, 1), (0, len(data), 0, kind, 0, elf_file.ABSOLUTE)]
         self.symbols.add(file, [f"_binary_{stem}_{end}" for end in ("start", "end", "size")], rows)

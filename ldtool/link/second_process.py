@@ -11,8 +11,17 @@ import os
 from collections.abc import Callable, Iterator
 
 
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _has_idle_core() -> bool:
+    """In a parallel build that already keeps every core busy, a second process would only add to the work."""
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < 2:
+        return False
+    try:
+        with open("/proc/loadavg", "rb") as load:
+            running = int(load.read().split()[3].partition(b"/")[0])
+    except (OSError, IndexError, ValueError):
+        running = 1
+    return running < cores
 
 
 class SharedWork:
@@ -26,7 +35,7 @@ class SharedWork:
 
     def start(self, buffer_size: int, job: Callable[[int, memoryview], bool]) -> None:
         """`job` writes its result to the buffer, and says whether the parent can take it as it is."""
-        if not hasattr(os, "fork") or _core_count() < 2:
+        if not hasattr(os, "fork") or not _has_idle_core():
             return
         import mmap
 

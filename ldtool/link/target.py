@@ -77,6 +77,7 @@ class RelocationKind:
         # For a plain sum, which has a fast path: 1 stores S + A, and with `adds_to_place`, ±1 adds or subtracts it.
         self.sign = sign
         self.adds_to_place = False
+        self.spares_locals = False  # only a global symbol needs the GOT entry
 
     def alias(self, name: str) -> RelocationKind:
         return RelocationKind(name, self.formula, self.field, self.got_entry, self.sign)

@@ -1,13 +1,28 @@
 """The paths that only large links take: a second process, and indexes in place of searches."""
 
 import contextlib
+from pathlib import Path
 
 import pytest
 
 from benchmarks import links, scaling
 from ldtool.api.link import link
 from tests.differential.same import differences
-from tests.tools import ARM, RISCV, assemble, ldtool
+from tests.tools import ARM, LDTOOL, RISCV, assemble, run
+
+_ALWAYS_FORKING = """
+import os
+from ldtool.cli.main import main
+from ldtool.link import second_process
+second_process._has_idle_core = lambda: True
+os.register_at_fork(after_in_parent=lambda: print("forked"))
+main("link")
+"""
+
+
+def _link_with_an_idle_core(*arguments, **options):
+    """The other tests keep every core busy, and then the command itself would not fork."""
+    return run(Path(LDTOOL).with_name("python"), "-c", _ALWAYS_FORKING, *arguments, **options)
 
 
 @pytest.mark.parametrize("name", scaling.CASES)
@@ -36,7 +51,7 @@ def test_calls_that_a_whole_library_leaves_unresolved(tmp_path, address, cpu, co
 def test_a_second_process_changes_nothing(tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
     arguments = [*links.arguments(program), "-Map=a.map", "--cref"]
-    ldtool("link", *arguments)
+    assert "forked" in _link_with_an_idle_core(*arguments).stdout
     shared = [(tmp_path / name).read_bytes() for name in ("a.out", "a.map")]
     link(arguments)  # which never forks
     assert [(tmp_path / name).read_bytes() for name in ("a.out", "a.map")] == shared
@@ -44,6 +59,6 @@ def test_a_second_process_changes_nothing(tmp_path, monkeypatch, program):
 
 def test_a_map_that_cannot_be_written_is_reported_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = ldtool("link", *links.arguments("picolibc"), "-Map=absent/a.map", check=False)
+    result = _link_with_an_idle_core(*links.arguments("picolibc"), "-Map=absent/a.map", check=False)
     assert (result.returncode, result.stderr.count("cannot write absent/a.map")) == (1, 1)
     assert not (tmp_path / "a.out").exists()

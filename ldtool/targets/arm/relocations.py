@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
+from ldtool.elf import constants as c
 from ldtool.link.objects import UNDEFINED, WEAK_UNDEFINED
 from ldtool.link.target import (
     DynamicFacts,
@@ -18,7 +19,17 @@ from ldtool.link.target import (
     signed,
 )
 from ldtool.targets.arm import fields
-from ldtool.targets.arm.veneer_code import BRANCHES, R_CALL, R_THM_CALL, THUMB_BRANCHES, choose_veneer, runs_as_thumb
+from ldtool.targets.arm.descriptors import descriptor_kinds
+from ldtool.targets.arm.veneer_code import (
+    BRANCHES,
+    R_CALL,
+    R_PC24,
+    R_THM_CALL,
+    R_XPC25,
+    THUMB_BRANCHES,
+    choose_veneer,
+    runs_as_thumb,
+)
 
 if TYPE_CHECKING:
     from ldtool.targets.arm.target import Arm
@@ -100,12 +111,14 @@ class _Branches:
             return None
         address, to_thumb = self._destination(site)
         value = address + site.A - site.P
-        if site.type == R_CALL and to_thumb:
+        if site.type == R_XPC25 or (site.type == R_CALL and to_thumb):
             site.word = site.word & ~(1 << 24) | 1 << 28 | (value & 2) << 23
-        elif site.type == R_CALL and to_thumb is not None:
+        elif site.type == R_CALL and (to_thumb is not None or site.symbol.type == c.STT_SECTION):
             site.word = site.word & ~(1 << 28) | 1 << 24
-        elif to_thumb and site.type == _PC24:
-            raise Unrelocatable("interworking from objects older than EABI version 4 is not supported")
+        elif to_thumb and site.type == R_PC24:
+            if site.symbol not in self.arm.glue:
+                raise Unrelocatable("it reaches Thumb code only from an object older than EABI 4, and by a global name")
+            return self.arm.glue[site.symbol].vma - 8 - site.P
         return value
 
     def from_thumb(self, site: Site) -> int | None:
@@ -128,7 +141,8 @@ class _Branches:
         return signed(value, 21) if site.symbol.state == UNDEFINED else value
 
 
-_PC24: Final = 1
+def _static_base(_: Site) -> int:
+    raise Unrelocatable("data that is found through a static base (-frwpi) is not supported, as in GNU ld")
 
 
 def _without_bx(site: Site) -> None:
@@ -137,11 +151,11 @@ def _without_bx(site: Site) -> None:
 
 def dynamic_facts(kinds: dict[int, RelocationKind]) -> DynamicFacts:
     words = frozenset(number for number, kind in kinds.items() if kind.sign) | {55}
-    return DynamicFacts("/usr/lib/ld.so.1", words, BRANCHES | {_PC24}, frozenset({43, 44, 47, 48}), 23, 2, 21, 22)
+    return DynamicFacts("/usr/lib/ld.so.1", words, BRANCHES | {R_PC24}, frozenset({43, 44, 47, 48}), 23, 2, 21, 22)
 
 
 def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
-    kinds: dict[int, RelocationKind] = {}
+    kinds = descriptor_kinds(arm)
     branches, word = _Branches(arm), fields.WORD
 
     def add(number: int, name: str, formula: Formula, field: Field, got_entry: str = "") -> None:
@@ -161,11 +175,11 @@ def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
     add(42, "PREL31", _prel31, fields.PREL31)
     add(55, "ABS32_NOI", _plain, word)
     add(56, "REL32_NOI", _plain_relative, word)
-    add(9, "SBREL32", _with_mode(_from_base), word)
+    add(9, "SBREL32", _static_base, word)
 
-    for number, name in ((_PC24, "PC24"), (27, "PLT32"), (28, "CALL"), (29, "JUMP24")):
+    for number, name in ((R_PC24, "PC24"), (R_XPC25, "XPC25"), (27, "PLT32"), (28, "CALL"), (29, "JUMP24")):
         add(number, name, branches.from_arm, fields.ARM_BRANCH)
-    for number, name in ((10, "THM_CALL"), (30, "THM_JUMP24")):
+    for number, name in ((10, "THM_CALL"), (16, "THM_XPC22"), (30, "THM_JUMP24")):
         add(number, name, branches.from_thumb, fields.thumb_branch(25))
     add(51, "THM_JUMP19", branches.conditional, fields.THUMB_CONDITIONAL_BRANCH)
     add(52, "THM_JUMP6", _plain_relative, fields.THUMB_COMPARE_AND_BRANCH)
@@ -175,7 +189,7 @@ def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
         add(number, name, _plain_relative, fields.future_branch(bits))
 
     add(6, "ABS12", _plain, fields.scaled(4, 12, 0, 0))
-    add(7, "THM_ABS5", _plain, fields.scaled(2, 5, 6, 0))
+    add(7, "THM_ABS5", _plain, fields.scaled(2, 5, 6, 2))
     add(11, "THM_PC8", _literal, fields.scaled(2, 8, 0, 2, bias=4))
     add(53, "THM_ALU_PREL_11_0", _with_mode(_literal), fields.THUMB_ADR)
     add(54, "THM_PC12", _literal, fields.THUMB_LITERAL)
@@ -202,7 +216,7 @@ def relocation_kinds(arm: Arm) -> dict[int, RelocationKind]:
             load, group = ("LDR", "LDRS", "LDC")[position // 3], position % 3
             add(number, f"{load}_{base}_G{group}", formula, fields.load_group(group, load))
 
-    add(24, "GOTOFF32", lambda site: _absolute(site) - arm.got_origin(), word, "table")
+    add(24, "GOTOFF32", lambda site: _plain(site) + site.symbol.mode_bit - arm.got_origin(), word, "table")
     add(25, "BASE_PREL", lambda site: arm.got_origin() + site.A - site.P, word, "table")
     through_got(26, "GOT_BREL", "address", lambda _: arm.got_origin())
     through_got(96, "GOT_PREL", "address")

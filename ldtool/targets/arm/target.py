@@ -64,6 +64,7 @@ class Arm:
         self.veneers: Veneers | None = None
         self.got: Got
         self.plt: Plt | None = None
+        self.glue: dict[Symbol, Symbol] = {}
         self.kinds = relocation_kinds(self)
         self.dynamic: DynamicFacts | None = dynamic_facts(self.kinds)
         self._holder = ObjectFile("linker stubs")
@@ -75,7 +76,7 @@ class Arm:
         return default_script(self.options)
 
     def first_file(self) -> ObjectFile | None:
-        # Only pre-EABI objects would fill these, but scripts name them, and even empty they align their section.
+        # Only old objects have a use for these, but scripts name them, and even empty they align their section.
         for name in () if self.options.relocatable else (".glue_7", ".glue_7t", ".vfp11_veneer", ".v4_bx"):
             self._holder.add_section(name, c.SHT_PROGBITS, _CODE, 4)
         return self._holder
@@ -102,6 +103,11 @@ class Arm:
     def before_layout(self, layout: Layout) -> None:
         self.got, self._thread_data = layout.got, layout.first_thread_section
         self._gateways.keep_section(layout)
+        old = [file for file in layout.files if file.elf and file.elf.header.flags >> 24 < 4]
+        if old and not self.options.relocatable:
+            from ldtool.targets.arm.glue import add_glue
+
+            self.glue = add_glue(old, self.core, self._holder.sections[0], self.report)
         if layout.dynamic and layout.dynamic.calls:
             from ldtool.targets.arm.plt import Plt
 

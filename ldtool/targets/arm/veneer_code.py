@@ -8,9 +8,11 @@ from ldtool.elf import constants as c
 from ldtool.link.objects import Symbol
 from ldtool.targets.arm.core import Core
 
+R_PC24: Final = 1
 R_ABS32: Final = 2
 R_REL32: Final = 3
 R_THM_CALL: Final = 10
+R_XPC25: Final = 15
 R_PLT32: Final = 27
 R_CALL: Final = 28
 R_JUMP24: Final = 29

@@ -13,7 +13,9 @@ RA: Final = 1
 SP: Final = 2
 GP: Final = 3
 TP: Final = 4
+A0: Final = 10
 
+ADDI: Final = 0x13
 JAL: Final = 0x6F
 JALR: Final = 0x67
 LUI: Final = 0x37
@@ -101,6 +103,7 @@ def _compressed_lui(word: int, value: int) -> int:
 
 
 NOTHING: Final = Field(0, 0, lambda word, _: word)
+INSTRUCTION: Final = Field(4, 0, lambda _, value: value)
 I_TYPE: Final = Field(4, 0xFFF0_0000, lambda w, v: w & 0xF_FFFF | (v & 0xFFF) << 20)
 S_TYPE: Final = Field(4, 0xFE00_0F80, lambda w, v: w & 0x01FF_F07F | (v & 0x1F) << 7 | (v & 0xFE0) << 20)
 B_TYPE: Final = _jump(4, 13, lambda v: (v & 0x1E) << 7 | (v & 0x7E0) << 20 | (v & 0x800) >> 4 | (v & 0x1000) << 19)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ldtool.targets.riscv.target import RiscV
 
 _GOT_ENTRIES: Final = {r.GOT_HI20: "address", r.TLS_GOT_HI20: "thread offset", r.TLS_GD_HI20: "module and offset"}
-_AUIPC_TYPES: Final = frozenset({r.PCREL_HI20, *_GOT_ENTRIES})
+_AUIPC_TYPES: Final = frozenset({r.PCREL_HI20, r.TLSDESC_HI20, *_GOT_ENTRIES})
 _MAY_BECOME_LUI: Final = (r.PCREL_HI20, r.GOT_HI20)
 
 
@@ -92,7 +92,7 @@ class _Pairs:
             return address + site.A
         return address + site.A - site.P
 
-    def low(self, site: Site) -> int:
+    def _partner(self, site: Site) -> Relocation:
         section = site.section
         if section is not self._section:
             base, self._section = section.vma, section
@@ -101,7 +101,24 @@ class _Pairs:
             raise Unrelocatable("%pcrel_lo needs a label on its auipc, not a section and an offset")
         if site.S not in self._by_address:
             raise Unrelocatable("%pcrel_lo must name the label of an auipc with %pcrel_hi, in the same section")
-        _, type, index, addend = self._by_address[site.S]
+        return self._by_address[site.S]
+
+    def descriptor(self, site: Site) -> int:
+        """A static program has no TLS resolver. The call's last two instructions load the offset instead."""
+        _, type, index, addend = self._partner(site)
+        if type != r.TLSDESC_HI20:
+            raise Unrelocatable("it must name the label of an auipc with %tlsdesc_hi")
+        offset = self.riscv.thread_offsets(target_address(site.section.file.symbol(index), addend))[0]
+        high = high_part(offset) & 0xFFFF_F000
+        if site.type == r.TLSDESC_CALL:
+            return with_base(fields.ADDI | fields.A0 << 7 | (offset & 0xFFF) << 20, fields.A0 if high else fields.ZERO)
+        return fields.LUI | fields.A0 << 7 | high if high else fields.ADDI
+
+    def low(self, site: Site) -> int:
+        section = site.section
+        _, type, index, addend = self._partner(site)
+        if type == r.TLSDESC_HI20:
+            raise Unrelocatable("%pcrel_lo cannot complete %tlsdesc_hi")
         symbol = section.file.symbol(index)
         if type == r.PCREL_HI20:
             value = target_address(symbol, addend)
@@ -186,6 +203,10 @@ def relocation_kinds(riscv: RiscV) -> dict[int, RelocationKind]:
     add(r.TPREL_HI20, "TPREL_HI20", from_thread, upper)
     add_low(r.TPREL_LO12_I, "TPREL_LO12", from_thread)
     add_low(r.TPREL_I, "TPREL", through_tp)
+    for number, name in ((r.TLSDESC_HI20, "TLSDESC_HI20"), (r.TLSDESC_LOAD_LO12, "TLSDESC_LOAD_LO12")):
+        add(number, name, lambda _: fields.ADDI, fields.INSTRUCTION)  # nop
+    for number, name in ((r.TLSDESC_ADD_LO12, "TLSDESC_ADD_LO12"), (r.TLSDESC_CALL, "TLSDESC_CALL")):
+        add(number, name, pairs.descriptor, fields.INSTRUCTION)
     for number, bits in ((8, 32), (9, 64)):
         add(number, f"TLS_DTPREL{bits}", lambda site: riscv.thread_offsets(site.S)[1] + site.A, fields.data(bits))
     options = riscv.options
