@@ -331,6 +331,14 @@ STYLES = {
         "for (volatile int i = 0; i < 3; i++) { LOAD(one); sum += outer(2); } return sum; }",
         "-O2",
     ),
+    "overlay-left-by-longjmp": _overlay_case(
+        "",
+        "cortex-m3",
+        "void *escape[5]; NOINLINE void leave(int x) { if (x) __builtin_longjmp(escape, 1); }"
+        'IN(".one") NOINLINE int first(void) { leave(1); return 1; } IN(".two") NOINLINE int second(void)'
+        '{ __asm__ volatile("nop; nop; nop; nop; nop" ::: "lr", "r4"); return 0; }'
+        "int main(void) { if (!__builtin_setjmp(escape)) { LOAD(one); first(); } LOAD(two); return second(); }",
+    ),
     "unaligned-word-on-m3": variant(
         main="volatile char packet[16]; NOINLINE int word(volatile int *p) { return *p; }"
         "int main(void) { return word((void *)(packet + 1)); }"

@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.faults.behaviour import MISTAKES, STYLES
+from tests.faults.behaviour import DESCEND, MISTAKES, STYLES
 from tests.faults.further import FURTHER
 from tests.faults.runner import Case, booted, gnu_image, renamed, said
 from tests.faults.test_faults import SAMPLES
+from tests.faults.variants import COPY, variant
 
 # What the link names too, by the check that names it at boot.
 ALSO_AT_BOOT = {
@@ -78,6 +79,23 @@ def test_a_style_is_left_alone(name, has_main, tmp_path):
     if not has_main:
         case = Case(case.config | {"cflags": [*case.config["cflags"], "-Dmain=begin"]}, case.files)
     assert_passes(gnu_image(case.twin("good"), tmp_path))
+
+
+@pytest.mark.parametrize(("copy", "status", "names"), [("@@", 3, []), ("", 125, ["data-not-copied"])])
+def test_an_application_is_judged_apart_from_its_bootloader(copy, status, names, tmp_path):
+    jump = '__asm__ volatile("msr msp, %0; bx %1" :: "r"(REG(0x8000)), "r"(REG(0x8004)));'
+    loader = variant(
+        main=f"volatile int buffer[15000], slots[8] = {{1}};int main(void) {{ buffer[5] = slots[0]; {jump} }}"
+    )
+    application = variant(
+        main=DESCEND + "volatile int level = 7; int main(void) { descend(200);"
+        "semi_call(0x20, (uintptr_t)(int[]){0x20026, level == 7 ? 3 : 4}); }",
+        script={"0x00000000, LENGTH = 256K": "0x8000, LENGTH = 64K"},
+        start={COPY: copy},
+    )
+    load = [gnu_image(application.twin("good"), tmp_path / "application")["elf"]]
+    result = booted(gnu_image(loader.twin("good"), tmp_path / "loader"), load=load)
+    assert (result.status, [finding.name for finding in result.findings]) == (status, names)
 
 
 def test_a_check_can_be_silenced(tmp_path):

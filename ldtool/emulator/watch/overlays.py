@@ -47,6 +47,12 @@ class OverlayWatch:
     def _on_entry(self, address: int) -> None:
         absent = [each for each in self._functions[address] if not self._is_resident(*each)]
         _, link, sp = self._machine.core.context
+        # This function may run through an awaited return address by chance, if that call has no frame above its own.
+        self._callers = {
+            awaited: caller
+            for awaited, caller in self._callers.items()
+            if awaited[1] > sp or self._is_resident(*caller)
+        }
         if (link & ~1, sp) in self._unreturned or not (call := self._unwinder.call_before(link)):
             return
         self._unreturned.add((link & ~1, sp))

@@ -61,6 +61,13 @@ class VariableWatch:
         self._junk_read: Read | None = None
         if layout.main is not None:
             machine.engine.hook_code(layout.main, self._on_main)
+        if layout.program is not machine.symbols.programs[0]:
+            machine.engine.hook_code(layout.elf.header.entry & ~1, self._on_entry)
+
+    def _on_entry(self, address: int) -> None:
+        """What a bootloader has left in RAM is no better than junk."""
+        self._shadows = [_Shadow(each.section, each.promised, self.layout.held(each.section)) for each in self._shadows]
+        self._is_in_main = False
 
     def _on_main(self, address: int) -> None:
         self._is_in_main = True
