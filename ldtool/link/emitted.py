@@ -92,8 +92,11 @@ class Emitter:
         if step is None:
             word = word & ~field.mask | (section.name == ".debug_ranges" and field.mask & 1)
         elif field.decode:
+            addend = field.decode(word) + step
             try:
-                word = field.encode(word, field.decode(word) + step)
+                word = field.encode(word, addend)
+                if (field.decode(word) - addend) % (1 << 32):
+                    raise OutOfRange("what the instruction can keep as an addend")
             except OutOfRange as limit:
                 self.problems.append(Problem("range", section, offset, 0, kind.name, str(limit), step))
             except Unrelocatable as reason:
