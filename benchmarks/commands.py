@@ -41,13 +41,17 @@ def _ldtool(*words):
     return alone(job(LDTOOL, *(word for part in made for word in (part if isinstance(part, list) else [part]))))
 
 
+def _diff(elf):
+    return alone(job(LDTOOL, "diff", elf(), linked("hello"))._replace(status=1))
+
+
 def _rows():
     for size, elf in _SIZES.items():
         for options in ("-O binary", "-O ihex", "-O srec", "--strip-debug"):
             yield f"`objcopy {options}`, {size}", partial(_objcopy, elf, options)
         yield f"`map`, {size}", partial(_ldtool, "map", elf)
         yield f"`map --html`, {size}", partial(_ldtool, "map", elf, "-o", "map.html")
-        yield f"`diff`, {size}", partial(_ldtool, "diff", elf, elf)
+        yield f"`diff` with another program, {size}", partial(_diff, elf)
         yield f"`check`, {size}", partial(_ldtool, "check", elf)
         yield f"`info`, {size}", partial(_ldtool, "info", elf)
     yield "`objcopy` from Intel HEX, large", partial(_objcopy, _large_hex, "-I ihex -O binary")

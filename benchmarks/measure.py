@@ -23,6 +23,7 @@ class Job(NamedTuple):
 
     commands: list[list[str]]
     prepare: Callable[[], object] = lambda: None
+    status: int = 0  # that each should give
 
 
 class Figure(NamedTuple):
@@ -45,9 +46,9 @@ def job(*words):
     return Job([[str(word) for word in words]])
 
 
-def run(*words, input=""):
+def run(*words, input="", status=0):
     result = subprocess.run([str(word) for word in words], input=input, capture_output=True, text=True, timeout=600)
-    if result.returncode:
+    if result.returncode != status:
         sys.exit(f"{' '.join(result.args)} gave {result.returncode}:\n{result.stdout}{result.stderr}")
     return result
 
@@ -56,7 +57,7 @@ def _seconds(work):
     work.prepare()
     start = time.perf_counter()
     for command in work.commands:
-        run(*command)
+        run(*command, status=work.status)
     return time.perf_counter() - start
 
 
@@ -65,7 +66,7 @@ def _megabytes(work):
     work.prepare()
     peaks = []
     for command in work.commands:
-        run("time", "--format=%M", "--output=peak.txt", *command)
+        run("time", "--quiet", "--format=%M", "--output=peak.txt", *command, status=work.status)
         peaks.append(int(Path("peak.txt").read_text()))
     return max(peaks) / 1024
 
