@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ldtool.diagnostics import did_you_mean
 from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile, Symbol
+from ldtool.elf.segment_finder import SegmentFinder
 from ldtool.image.checksum import ALGORITHMS, ChecksumRequest, Place
 from ldtool.image.from_elf import image_of, symbol_lma, symbol_vma
 from ldtool.image.numbers import address_range, counted, rough_size
@@ -175,7 +176,7 @@ def _filler(elf: ElfFile, parts: list[Part], start: int, end: int, fill: int) ->
     stored = [part for part in parts if part.number and part.is_loaded and part.data]
     before = next((part for part in stored if part.end == start), None)
     after = next((part for part in stored if part.lma == end), None)
-    segments = elf.segments()
+    segments = SegmentFinder(elf.segments())
     if not before or not after or home_of(elf, segments, before.number) != home_of(elf, segments, after.number):
         return filler
     vma = before.vma + before.size

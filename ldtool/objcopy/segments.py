@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile
+from ldtool.elf.segment_finder import SegmentFinder
 from ldtool.elf.structs import SectionHeader, Segment
 from ldtool.objcopy.document import Part
 
@@ -58,7 +59,7 @@ def holds(segment: Segment, header: SectionHeader) -> bool:
 def lay_out(elf: ElfFile, parts: list[Part], load_headers: bool) -> Layout:
     """With `load_headers`, a segment that held the file's own headers goes on doing so, if they still fit."""
     old = elf.segments()
-    loads = _loads(elf, old, parts)
+    loads = _loads(elf, SegmentFinder(old), parts)
     others = [segment for segment in old if segment.type != c.PT_LOAD]
     segments = [segment for segment in old if load_headers and _holds_only_headers(elf, segment)][:1]
     count = len(segments) + len(loads) + len(others)
@@ -99,7 +100,7 @@ def _new_segment(members: list[Part]) -> Segment:
     return Segment(c.PT_LOAD, 0, 0, 0, 0, 0, flags, max(part.align for part in members))
 
 
-def _loads(elf: ElfFile, old: list[Segment], parts: list[Part]) -> list[_Load]:
+def _loads(elf: ElfFile, old: SegmentFinder, parts: list[Part]) -> list[_Load]:
     bonds = {
         index: _bond(elf, old, part)
         for index, part in enumerate(parts)
@@ -131,13 +132,14 @@ def _loads(elf: ElfFile, old: list[Segment], parts: list[Part]) -> list[_Load]:
     return [load for _, load in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def home_of(elf: ElfFile, segments: list[Segment], number: int) -> int | None:
+def home_of(elf: ElfFile, finder: SegmentFinder, number: int) -> int | None:
     """The index of the loadable segment that holds a section."""
     header = elf.section_headers[number]
-    return next((index for index, old in enumerate(segments) if old.type == c.PT_LOAD and holds(old, header)), None)
+    loads = (index for index in finder.near(header) if finder.segments[index].type == c.PT_LOAD)
+    return next((index for index in loads if holds(finder.segments[index], header)), None)
 
 
-def _bond(elf: ElfFile, old: list[Segment], part: Part) -> _Bond:
+def _bond(elf: ElfFile, old: SegmentFinder, part: Part) -> _Bond:
     home = home_of(elf, old, part.number or part.follows)
     moved = part.vma - elf.section_headers[part.number].vma if part.number and home is not None else 0
     return _Bond(home, moved, part.lma - part.vma)
