@@ -48,17 +48,18 @@ class Layout:
             each.number for each in self.in_ram if overlay_path(each.name)
         }
         self.overlays = [section for section in self.loaded if section.number in self._sharing]
-        self.to_prepare = [section for section in self.in_ram if self._needs_preparing(section, machine)]
+        cleared = {vma for vma, _ in machine.firmware.zeroed}
+        self.to_prepare = [each for each in self.in_ram if each.vma not in cleared and self._needs_preparing(each)]
         self._has_rom = machine.board.has_rom
         if self.loaded and self.is_misplaced():  # then its addresses say nothing of what runs
             self.main, self.to_prepare = None, []
 
-    def _needs_preparing(self, section: Section, machine: Machine) -> bool:
+    def _needs_preparing(self, section: Section) -> bool:
         """An ELF file does not say which sections C takes to be zero. Only their names do."""
         if section.number in self._sharing or _is_called(section, *_LEFT_ALONE, *_ROOM):
             return False
         if not section.is_loaded:
-            return _is_called(section, "bss") and not any(section.vma == vma for vma, _ in machine.firmware.zeroed)
+            return _is_called(section, "bss")
         stored = self.promised(section)
         is_promise = _is_called(section, "data", "bss") or stored.count(0) < len(stored)
         return is_promise and self.held(section) != stored
