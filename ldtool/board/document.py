@@ -98,10 +98,19 @@ class Node(NamedTuple):
 
 
 def read_document(path: str) -> Node:
-    text = read_text(path).encode("utf-8", "replace").decode()  # YAML refuses stray bytes, even in comments
+    text = read_text(path)
     if len(text) > MAX_FILE_SIZE:
         raise LdtoolError(f"{path} is too large for a board file: the limit is 1 MiB")
+    if "\t" in text or not text.isascii():
+        text = "\n".join(map(_plain_line, text.split("\n")))
     return Node(_cached_tree(path, text), path, text.split("\n"), "a board file")
+
+
+def _plain_line(line: str) -> str:
+    """PyYAML refuses a tab between words, and stray bytes even in a comment. A tab that indents stays an error."""
+    words = line.lstrip(" \t")
+    indent = line.removesuffix(words) if words.strip()[:1] not in ("", "#") else " " * (len(line) - len(words))
+    return indent + "".join(" " if c in "\t\xa0" else c if c.isascii() or c.isprintable() else "?" for c in words)
 
 
 def _span(path: str, lines: list[str], line: int, column: int) -> Span:
@@ -139,7 +148,9 @@ def _parse(path: str, text: str) -> Tree:
                     "a board file is plain data, and cannot use YAML tags", span=_span(path, lines, *place)
                 )
             value = node.value
-            if isinstance(node, yaml.SequenceNode):
+            if isinstance(value, str):
+                value = value.encode("utf-8", "replace").decode()  # an escape can spell half a character
+            elif isinstance(node, yaml.SequenceNode):
                 value = [convert(item) for item in value]
             elif isinstance(node, yaml.MappingNode):
                 value = tuple((convert(key), convert(item)) for key, item in value)
@@ -152,7 +163,8 @@ def _parse(path: str, text: str) -> Tree:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         span = _span(path, lines, mark.line, mark.column) if mark else None
-        raise LdtoolError(f"{path} is not valid YAML: {error.problem}", span=span) from None
+        hint = "indent with spaces, not tabs" if span and "\t" in span.text else ""
+        raise LdtoolError(f"{path} is not valid YAML: {error.problem}", span=span, help=hint) from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise LdtoolError(f"{path} is not a board file: it is not text", help="the board comes first") from None
     except RecursionError:

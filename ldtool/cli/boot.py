@@ -199,6 +199,7 @@ def _run_tests(board: Board, options: argparse.Namespace) -> int:
             return INTERRUPTED
         results.append(result)
         print(result.render(), flush=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     print(summary(results))
     if options.junit:
         write_text(options.junit, junit_xml(board.name, results))

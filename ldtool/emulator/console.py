@@ -121,9 +121,13 @@ def _is_in_foreground() -> bool:
 
 def _input_is_ready(seconds: float) -> bool:
     if sys.platform == "win32":
+        import _winapi
         import msvcrt
 
-        is_ready = not os.isatty(0) or msvcrt.kbhit()
+        try:
+            is_ready = bool(msvcrt.kbhit() if os.isatty(0) else _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))[0])
+        except OSError:  # a file, or a pipe that has ended: reading will not block
+            is_ready = True
     elif _is_in_foreground():
         return bool(select.select([0], [], [], seconds)[0])
     else:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 from typing import BinaryIO
 
 from ldtool.diagnostics import LdtoolError
 
 MAX_BYTES_WRITTEN = 1 << 30
 MAX_FILES_CREATED = 10_000
+MAX_NAME_LENGTH = 4096
 
 
 class HostFiles:
@@ -23,11 +25,14 @@ class HostFiles:
 
     def _resolve(self, name: bytes) -> str:
         """The file's real path: neither `..` nor a link leads out of the folder."""
-        if self._root is not None and b"\0" not in name:
-            path = os.path.realpath(os.path.join(self._root, os.fsdecode(name)))
-            is_plain = os.path.isfile(path) or not os.path.lexists(path)
-            if is_plain and path.startswith(os.path.join(self._root, "")):
-                return path
+        if self._root is not None and b"\0" not in name and len(name) <= MAX_NAME_LENGTH:
+            path = os.path.join(self._root, name.decode(sys.getfilesystemencoding(), "surrogateescape"))
+            if os.path.splitdrive(path)[0] == os.path.splitdrive(self._root)[0]:  # resolving a share would contact it
+                path = os.path.realpath(path)
+                is_plain = os.path.isfile(path) or not os.path.lexists(path)
+                is_resolved = os.path.realpath(path) == path  # realpath stops following links at a loop
+                if is_plain and is_resolved and path.startswith(os.path.join(self._root, "")):
+                    return path
         raise OSError(errno.EACCES, "outside the host folder")
 
     def open(self, name: bytes, mode: str) -> BinaryIO:
@@ -38,9 +43,11 @@ class HostFiles:
         return open(path, mode, buffering=0)  # type: ignore[return-value]
 
     def write(self, file: BinaryIO, data: bytes) -> int:
-        self._written += len(data)
-        if max(self._written, file.tell() + len(data)) > MAX_BYTES_WRITTEN:
+        """A hole counts as written, since not every file system leaves it out."""
+        cost = len(data) + max(file.tell() - os.fstat(file.fileno()).st_size, 0)
+        if self._written + cost > MAX_BYTES_WRITTEN:
             raise OSError(errno.ENOSPC, "too much written")
+        self._written += cost
         return file.write(data)
 
     def remove(self, name: bytes) -> None:
