@@ -54,7 +54,7 @@ class Debugger:
         self._runner, self._link = runner, link
         self._machine = machine = runner.machine
         self._core, self._engine, self._bus = machine.core, machine.engine, machine.bus
-        self._breakpoints: set[int] = set()
+        self._breakpoints: set[tuple[str, int]] = set()  # "0" for software and "1" for hardware
         self._watches: set[tuple[str, int, int]] = set()
         self._stop_watching: Action | None = None
         self._halt_reason = ""
@@ -66,6 +66,7 @@ class Debugger:
             (r"\?", lambda: self._last_stop),
             ("qSupported.*", lambda: f"PacketSize={MAX_PACKET:x};qXfer:features:read+;vContSupported+"),
             (f"qXfer:features:read:target.xml:{_HEX},{_HEX}", self._describe),
+            ("qXfer:features:read:.*", lambda: "E00"),
             (f"qRcmd,{_BYTES}", self._monitor),
             ("[HT].*", lambda: "OK"),
             ("g", lambda: "".join(map(self._read_register, self._core.visible))),
@@ -77,10 +78,10 @@ class Debugger:
             ),
             (f"m{_HEX},{_HEX}", self._read_memory),
             (f"M{_HEX},{_HEX}:{_BYTES}", self._write_memory),
-            (f"([Zz])[01],{_HEX},.*", self._set_breakpoint),
+            (f"([Zz])([01]),{_HEX},.*", self._set_breakpoint),
             (f"([Zz])([234]),{_HEX},{_HEX}", self._set_watchpoint),
-            ("c|C..|vCont;[cC].*", lambda: self._resume(self._continue)),
-            ("s|S..|vCont;[sS].*", lambda: self._resume(self._step)),
+            (f"(?:c|C..;?){_HEX}?|vCont;[cC].*", partial(self._resume, self._continue)),
+            (f"(?:s|S..;?){_HEX}?|vCont;[sS].*", partial(self._resume, self._step)),
             ("D.*", self._detach),
             ("(k|vKill.*)", self._kill),
         ]
@@ -100,7 +101,7 @@ class Debugger:
         except ConnectionError:
             pass
         machine.has_debugger, machine.on_host_check = False, lambda: None
-        for address in self._breakpoints:
+        for _, address in self._breakpoints:
             self._engine.unhook_code(address, self._on_breakpoint)
         self._watches.clear()
         self._refresh_watches()
@@ -187,12 +188,14 @@ class Debugger:
     def _on_breakpoint(self, address: int) -> Action:
         return self._halt
 
-    def _set_breakpoint(self, change: str, place: str) -> str:
+    def _set_breakpoint(self, change: str, kind: str, place: str) -> str:
         address = int(place, 16) & ~1
         if change == "z":
-            self._engine.unhook_code(address, self._on_breakpoint)
+            self._breakpoints.discard((kind, address))
+            if self._breakpoints.isdisjoint([("0", address), ("1", address)]):
+                self._engine.unhook_code(address, self._on_breakpoint)
         elif found := self._bus.locate(address, 2):
-            self._breakpoints.add(address)
+            self._breakpoints.add((kind, address))
             self._engine.hook_code(address, self._on_breakpoint)
             found[0].forget_code(found[1], 2)
         return "OK"
@@ -217,10 +220,12 @@ class Debugger:
 
     # Running
 
-    def _resume(self, go: Callable[[], None]) -> str:
+    def _resume(self, go: Callable[[], None], address: str | None) -> str:
         if self._trouble:
             self._ending = self._trouble
             return f"X{_SIGSEGV:02x}"
+        if address:
+            self._core.jump(int(address, 16) % (1 << self._core.cpu.bits) & ~1)
         self._refresh_watches()
         self._halt_reason = ""
         go()

@@ -30,12 +30,14 @@ class Link:
         """The next packet, if a whole one comes in time."""
         if not _PACKET.search(self._received):
             self._fill(seconds)
+        self._received = self._received.lstrip(b"+")
         if self._received.startswith(b"-"):
             self._received = self._received[1:]
             self._socket.sendall(self._last_sent)
         if not (match := _PACKET.search(self._received)):
             return None
-        self._received = self._received[match.end() :]
+        waiting = INTERRUPT * (INTERRUPT in self._received[: match.start()])  # it is meant for the next run
+        self._received = waiting + self._received[match.end() :]
         is_whole = match[2].lower() == _checksum(match[1])
         self._socket.sendall(b"+" if is_whole else b"-")
         return match[1].decode("latin-1") if is_whole else None

@@ -141,7 +141,9 @@ class Semihosting:
         stream: BinaryIO | str
         if name == b":tt":
             stream = (_STDIN, _STDOUT, _STDERR)[mode // 4]
-        elif name == b":semihosting-features" and mode < 2:
+        elif name == b":semihosting-features":
+            if mode >= 2:
+                raise OSError(errno.EACCES, "it can only be read")
             stream = io.BufferedReader(io.BytesIO(_FEATURES))  # type: ignore[arg-type,type-var,unused-ignore]
         else:
             stream = self._files.open(name, _MODES[mode // 2])

@@ -27,6 +27,7 @@ _EXCEPTIONS = {
 }
 _MODE_NAMES = {0x11: "FIQ", 0x12: "IRQ", _SUPERVISOR: "Supervisor", 0x17: "Abort", 0x1B: "Undefined"}
 _SVC, _BKPT = 2, 7  # the engine's exceptions
+_SEMIHOSTING_HLT = {2: 0xBABC, 4: 0xE10F0070}  # by size; a host must take it even on cores that have no HLT
 _SCTLR_MMU, _SCTLR_ALIGN, _SCTLR_BIG_ENDIAN, _SCTLR_HIGH_VECTORS = 1, 2, 1 << 7, 1 << 13
 _WRITE_CP15, _WRITE_CP15_MASK = 0x0E000F10, 0x0FFF0FFF
 _WRITE_SCTLR = _WRITE_CP15 | 1 << 16
@@ -125,8 +126,12 @@ class ClassicArm(Core):
     def on_undefined(self, resumed_at: int) -> None:
         pc, cpsr = self._place.read()
         size = 2 if cpsr & _THUMB else 4
-        encoding = f"{self.bus.peek_number(pc, size):#0{2 + 2 * size}x}"
-        self._enter("Undefined Instruction", pc + size, self.illegal_instruction(encoding))
+        word = self.bus.peek_number(pc, size)
+        if word == _SEMIHOSTING_HLT[size]:
+            self.jump(pc + size)
+            self.call_host()
+        else:
+            self._enter("Undefined Instruction", pc + size, self.illegal_instruction(f"{word:#0{2 + 2 * size}x}"))
 
     def on_bus_error(self, fault: Fault, access: int) -> None:
         if access == FETCH:
