@@ -6,17 +6,13 @@ knows what it stands for. Importing PyYAML takes longer than a short boot, so tr
 
 from __future__ import annotations
 
-import marshal
-import os
-import zlib
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from ldtool import __version__
 from ldtool.board import quantities
+from ldtool.cache import edition_of, kept
 from ldtool.diagnostics import LdtoolError, Span, did_you_mean
-from ldtool.files import cache_folder, read_text, replacing
+from ldtool.files import read_text
 
 MAX_FILE_SIZE = 1 << 20
 
@@ -103,7 +99,8 @@ def read_document(path: str) -> Node:
         raise LdtoolError(f"{path} is too large for a board file: the limit is 1 MiB")
     if "\t" in text or not text.isascii():
         text = "\n".join(map(_plain_line, text.split("\n")))
-    return Node(_cached_tree(path, text), path, text.split("\n"), "a board file")
+    tree = kept("boards/tree", edition_of(__file__), text, lambda: _parse(path, text))
+    return Node(tree, path, text.split("\n"), "a board file")
 
 
 def _plain_line(line: str) -> str:
@@ -115,23 +112,6 @@ def _plain_line(line: str) -> str:
 
 def _span(path: str, lines: list[str], line: int, column: int) -> Span:
     return Span(path, line + 1, column + 1, lines[line] if line < len(lines) else "")
-
-
-def _cached_tree(path: str, text: str) -> Tree:
-    key = f"{__version__}\n{text}\0".encode()
-    entry = os.path.join(cache_folder(), f"board-{zlib.crc32(key):08x}-{marshal.version}")
-    with suppress(OSError), open(entry, "rb") as stored:
-        checksum, body = stored.read(4), stored.read()
-        if checksum == zlib.crc32(body).to_bytes(4) and body.startswith(key):
-            tree: Tree = marshal.loads(body[len(key) :])
-            return tree
-    tree = _parse(path, text)
-    body = key + marshal.dumps(tree)
-    with suppress(OSError, LdtoolError):
-        os.makedirs(cache_folder(), exist_ok=True)
-        with replacing(entry) as file:
-            file.write(zlib.crc32(body).to_bytes(4) + body)
-    return tree
 
 
 def _parse(path: str, text: str) -> Tree:
