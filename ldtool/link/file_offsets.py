@@ -9,7 +9,7 @@ from ldtool.link.layout import Layout
 from ldtool.link.sections import ALLOCATED, CODE, CONTENTS, LOADED, READ_ONLY, OutputSection, align_up
 from ldtool.link.segments import SegmentPlan, in_load_order
 
-MAX_FILE_SIZE = 1 << 31
+MAX_FILE_SIZE = 1 << 30
 
 
 def is_stored(output: OutputSection) -> bool:

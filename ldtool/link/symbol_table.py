@@ -90,7 +90,7 @@ class OutputSymbols:
             value, number = self._place(section, symbol.vma | symbol.mode_bit, symbol.type)
             size = section.edit.size(symbol.value, size) if section.edit else size
         else:
-            value, number = (symbol.value, COMMON_INDEX) if symbol.state == COMMON else (0, c.SHN_UNDEF)
+            value, number = (symbol.value & self.mask, COMMON_INDEX) if symbol.state == COMMON else (0, c.SHN_UNDEF)
         other = symbol.other & ~3 if binding == c.STB_LOCAL else symbol.other
         return name, value, size, binding << 4 | symbol.type, other, number
 

@@ -52,9 +52,9 @@ def thumb_branch(bits: int) -> Field:
     """B.W, BL and BLX. Before Thumb-2 they reach 23 bits, not 25."""
 
     def encode(word: int, value: int) -> int:
-        check_signed(value, bits)
         if word & 0x5000_0000 == 0x4000_0000:  # BLX counts from the word that holds it
             value = (value + 2) & ~3
+        check_signed(value, bits)
         sign = value >> 24 & 1
         j1, j2 = 1 ^ sign ^ value >> 23 & 1, 1 ^ sign ^ value >> 22 & 1
         return word & 0xD000_F800 | sign << 10 | value >> 12 & 0x3FF | j1 << 29 | j2 << 27 | (value & 0xFFE) << 15
