@@ -1,25 +1,19 @@
-"""What parsing makes, kept on disk.
-
-An entry holds its whole key and a checksum, so a collision or a damaged file is only a miss, and so is a folder that
-cannot be written. There is a fixed number of slots, which bounds the folder with no cleaning up.
-"""
+"""Grammars, and parsed scripts in a form that can be kept on disk."""
 
 from __future__ import annotations
 
-import marshal
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 from zlib import crc32
 
-from ldtool import __version__, files
-from ldtool.diagnostics import Finding, LdtoolError, Span
+from ldtool import files
+from ldtool.cache import edition_of, kept
+from ldtool.diagnostics import Finding, Span
 from ldtool.script import syntax
 
 _Value = TypeVar("_Value")
-_SLOTS = 4096
 _MAKERS = ("builder.py", "cache.py", "lalr.py", "parser.py", "scanner.py", "syntax.py", "tables.py")
 
 
@@ -29,37 +23,13 @@ def grammar(name: str = "gnu_script") -> str:
 
 
 @cache
-def _edition() -> bytes:
-    """Changes with the grammar or the code, even between releases."""
-    stamps = []
-    for name in _MAKERS:
-        with suppress(OSError):
-            status = os.stat(os.path.join(os.path.dirname(__file__), name))
-            stamps.append((status.st_size, status.st_mtime_ns))
-    return f"{__version__} {marshal.version} {crc32(grammar().encode())} {stamps}".encode()
+def _edition() -> str:
+    makers = (os.path.join(os.path.dirname(__file__), name) for name in _MAKERS)
+    return f"{edition_of(*makers)} {crc32(grammar().encode())}"
 
 
 def remembered(kind: str, text: str, make: Callable[[], _Value]) -> _Value:
-    """What `make` returns for this text, which must be plain data that marshal can store."""
-    key = b"\n".join([_edition(), kind.encode(), text.encode("utf-8", "surrogatepass")])
-    path = os.path.join(files.cache_folder(), "scripts", f"{kind}-{crc32(key) % _SLOTS:03x}")
-    with suppress(LdtoolError):
-        entry = files.read_bytes(path)
-        if entry[:4] == _checksum(entry[4:]):
-            stored_key, stored = marshal.loads(entry[4:])
-            if stored_key == key:
-                return stored  # type: ignore[no-any-return]
-    value = make()
-    with suppress(LdtoolError, OSError):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        entry = marshal.dumps((key, value))  # type: ignore[arg-type]
-        with files.replacing(path) as file:
-            file.write(_checksum(entry) + entry)
-    return value
-
-
-def _checksum(data: bytes) -> bytes:
-    return crc32(data, 1).to_bytes(4, "little")
+    return kept(f"scripts/{kind}", _edition(), text, make)
 
 
 # A tree is stored as rows, children first: the node's class, its fields, and which of those are numbers of other rows.

@@ -47,7 +47,7 @@ def test_damage_changes_nothing(folder):
 
 
 def test_texts_that_share_a_slot_are_told_apart(folder, monkeypatch):
-    monkeypatch.setattr(cache, "_SLOTS", 1)
+    monkeypatch.setattr("ldtool.cache._SLOTS", 1)
     assert [parse_script(f"a = {n};", "a").statements[0].value.value for n in (1, 2, 1)] == [1, 2, 1]
 
 
