@@ -132,7 +132,7 @@ class _Explainer:
         if mangled:
             return f'{self.defined[mangled].file} defines it as C++, {self.shown(mangled)}: declare it extern "C" there'
         digits = len(name[2:]) - len(name[2:].lstrip("0123456789"))
-        plain = name[2 + digits :][: int(name[2 : 2 + digits])] if name.startswith("_Z") and digits else ""
+        plain = name[2 + digits :][: int(name[2 : 2 + digits])] if name.startswith("_Z") and 0 < digits < 5 else ""
         if plain in self.defined:
             return f'{self.defined[plain].file} defines {plain} as C: declare it extern "C" where it is called'
         for file in self.inputs.files:
