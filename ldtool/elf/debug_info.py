@@ -4,24 +4,16 @@ from __future__ import annotations
 
 import io
 import ntpath
-import struct
-import zlib
+import traceback
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from elftools.common.exceptions import DWARFError, ELFError
-from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 
 from ldtool.elf.file import ElfFile
 
-# How pyelftools fails on DWARF that is damaged or too new for it. A message is then given without its line.
-_UNREADABLE = (
-    *(ELFError, DWARFError, ConstructError, struct.error, zlib.error, NotImplementedError),
-    *(AssertionError, AttributeError, LookupError, ArithmeticError, TypeError, ValueError),
-)
 _DW_OP_ADDR = 3
 _CALL_SITES = {  # the attributes that give the return address and the callee
     "DW_TAG_call_site": ("DW_AT_call_return_pc", "DW_AT_call_origin"),
@@ -37,6 +29,20 @@ class SourceLine(NamedTuple):
         return f"{ntpath.basename(self.path)}:{self.line}"  # ntpath knows both kinds of slash
 
 
+@contextmanager
+def _unless_unreadable() -> Iterator[None]:
+    """pyelftools fails in every way on DWARF that is damaged or too new, and a message then goes without its line.
+
+    Only what is raised inside it is passed over, so a mistake in this module still shows.
+    """
+    try:
+        yield
+    except Exception as error:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+        if not any(module.startswith("elftools.") for module in modules):
+            raise
+
+
 class DebugInfo:
     """Importing this module is slow. Import it when there is something to say."""
 
@@ -45,7 +51,7 @@ class DebugInfo:
         self._dwarf: Any = None
         self._ranges: list[Any] = []
         if ".debug_line" in elf.section_names:
-            with suppress(*_UNREADABLE):
+            with _unless_unreadable():
                 self._dwarf = ELFFile(io.BytesIO(elf.data)).get_dwarf_info(
                     relocate_dwarf_sections=False, follow_links=False
                 )
@@ -59,7 +65,7 @@ class DebugInfo:
         sequence of lines that starts there counts only if no other has the address, and it holds the whole function.
         """
         doubtful: list[tuple[int, SourceLine]] = []
-        with suppress(*_UNREADABLE):
+        with _unless_unreadable():
             for unit in self._units(address):
                 for rows, line in self._lines(unit, address):
                     if rows[0].address:
@@ -70,44 +76,50 @@ class DebugInfo:
 
     def line_in(self, name: str, function: range, address: int) -> SourceLine | None:
         """For overlays, where several functions have the address: the line nearest below the named one's heading."""
-        with suppress(*_UNREADABLE):
+        with _unless_unreadable():
             for unit in self._units(address):
                 for entry in unit.get_top_DIE().iter_children():
                     start = entry.attributes.get("DW_AT_low_pc")
                     if start and start.value == function.start and _name_of(facts := _facts(entry)) == name:
-                        heading = facts["DW_AT_decl_line"].value
+                        heading = _number(facts, "DW_AT_decl_line")
                         lines = [line for _, line in self._lines(unit, address)]
-                        return min(lines, key=lambda line: (line.line < heading, abs(line.line - heading)))
+                        return min(
+                            lines, key=lambda line: (line.line < heading, abs(line.line - heading)), default=None
+                        )
         return None
 
     def variable_line(self, unit_offset: int, name: str) -> SourceLine | None:
         """`unit_offset` is where the compilation unit starts in .debug_info."""
-        with suppress(*_UNREADABLE):
+        if not self._dwarf:
+            return None
+        with _unless_unreadable():
             unit = self._dwarf.get_CU_at(unit_offset)
             for entry in unit.get_top_DIE().iter_children():
                 is_defined = entry.tag == "DW_TAG_variable" and "DW_AT_location" in entry.attributes
                 if is_defined and _name_of(facts := _facts(entry)) == name:
-                    file = _file_name(self._dwarf.line_program_for_CU(unit), facts["DW_AT_decl_file"].value)
-                    return SourceLine(file, facts["DW_AT_decl_line"].value)
+                    file = _file_name(self._dwarf.line_program_for_CU(unit), _number(facts, "DW_AT_decl_file"))
+                    line = _number(facts, "DW_AT_decl_line")
+                    return SourceLine(file, line) if file and line else None
         return None
 
     def variable_line_at(self, address: int, name: str) -> SourceLine | None:
         """Reading every unit is slow, so this looks for the bytes of the variable's location first."""
-        with suppress(*_UNREADABLE):
-            size = self._elf.width.word_size
-            location = bytes([size + 1, _DW_OP_ADDR]) + address.to_bytes(size, "little")
-            at = self._dwarf.debug_info_sec.stream.getvalue().index(location)
+        location = bytes([self._elf.width.word_size + 1, _DW_OP_ADDR]) + self._elf.width.pack_words([address])
+        section = self._dwarf and self._dwarf.debug_info_sec
+        if not section or (at := section.stream.getvalue().find(location)) < 0:
+            return None
+        with _unless_unreadable():
             return self.variable_line(self._dwarf.get_CU_containing(at).cu_offset, name)
         return None
 
     def callees(self, return_address: int) -> set[str]:
         """The functions that the source calls just before an address. Only optimised code records its calls."""
         names = set()
-        with suppress(*_UNREADABLE):
+        with _unless_unreadable():
             for unit in self._units(return_address - 1):
                 for entry in unit.iter_DIEs():
                     place, callee = _CALL_SITES.get(entry.tag, ("", ""))
-                    if callee in entry.attributes and entry.attributes[place].value == return_address:
+                    if callee in entry.attributes and _number(entry.attributes, place) == return_address:
                         names.add(_name_of(_facts(entry.get_DIE_from_attribute(callee))))
         return names
 
@@ -116,7 +128,8 @@ class DebugInfo:
         for rows in _sequences(program) if program else ():
             if rows[0].address <= address < rows[-1].address:
                 row = next(row for row, after in pairwise(rows) if after.address > address)
-                yield rows, SourceLine(_file_name(program, row.file), row.line)
+                if file := _file_name(program, row.file):
+                    yield rows, SourceLine(file, row.line)
 
     def _units(self, address: int) -> Iterator[Any]:
         if not self._dwarf:
@@ -138,7 +151,12 @@ def _facts(entry: Any) -> Any:
 
 def _name_of(facts: Any) -> str:
     name = facts.get("DW_AT_linkage_name") or facts.get("DW_AT_name")
-    return name.value.decode("utf-8", "surrogateescape") if name else ""
+    return name.value.decode("utf-8", "surrogateescape") if name and isinstance(name.value, bytes) else ""
+
+
+def _number(facts: Any, name: str) -> int:
+    fact = facts.get(name)
+    return fact.value if fact and isinstance(fact.value, int) else 0
 
 
 def _sequences(program: Any) -> Iterator[list[Any]]:
@@ -152,5 +170,8 @@ def _sequences(program: Any) -> Iterator[list[Any]]:
 
 
 def _file_name(program: Any, number: int) -> str:
-    name: bytes = program["file_entry"][number - (program["version"] < 5)].name
-    return name.decode("utf-8", "replace")
+    files = program and program["file_entry"]
+    if not files or not 0 <= (index := number - (program["version"] < 5)) < len(files):
+        return ""
+    name = files[index].name
+    return name.decode("utf-8", "replace") if isinstance(name, bytes) else ""

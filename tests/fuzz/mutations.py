@@ -94,11 +94,11 @@ def damage_elf(sound, choose):
             if kind == 16:  # code and tables are large, so they get their share by size
                 section = choose.choices(fitting, [row[5] for row in fitting])[0]
             for _ in range(choose.choice([1, 1, 1, 4, 12])):
-                _damage_contents(data, section, w, choose)
+                damage_contents(data, section, w, choose)
     return bytes(data)
 
 
-def _damage_contents(data, section, w, choose):
+def damage_contents(data, section, w, choose):
     _, kind, _, _, offset, size, *_, entry_size = section
     if kind in (2, 4, 9, 11):
         at = offset + choose.randrange(size // entry_size or 1) * entry_size

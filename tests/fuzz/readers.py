@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 from ldtool.cli.objcopy_options import OPTIONS as OBJCOPY_OPTIONS
+from ldtool.elf.file import ElfFile
 from ldtool.link.option_table import OPTIONS as LINK_OPTIONS
 from ldtool.script.scanner import KEYWORDS
 from tests.fuzz import mutations
@@ -64,6 +65,22 @@ def archives(choose):
     _write("bad.a", mutations.damage_archive(_read(choose.choice(["plain.a", "thin.a", "nested.a"])), choose))
     use = choose.choice(["bad.a", "--whole-archive bad.a", "-( bad.a -)", "-L. -l:bad.a"])
     return [_link(choose, f"-T m3.lds m3-start.o {use}")]
+
+
+def debug_information(choose):
+    """It is read only when there is something to explain: a fault, an undefined symbol or a second definition."""
+    machine = choose.choice(["m3", "m33", "rv32"])
+    name = choose.choice([f"{machine}-astray.elf", f"{machine}-extra.o"])
+    elf = ElfFile.read(name)
+    data, sections = bytearray(elf.data), [s.header for s in elf.sections() if s.name.startswith(".debug") and s.size]
+    for header in choose.choices(sections, k=choose.randint(1, 3)):
+        mutations.damage_contents(data, header, "4", choose)
+    if name.endswith(".elf"):
+        _write("bad.elf", data)
+        return [f"boot {MACHINES[machine][3]} bad.elf {_BRIEFLY}", "check bad.elf"]
+    _write("bad.o", data)
+    _write("other.o", _read(name))
+    return [f"link -T {machine}.lds {machine}-start.o bad.o {choose.choice(['', 'other.o', machine + '-library.o'])}"]
 
 
 def _image_uses(path, sound):
@@ -222,7 +239,7 @@ def gdb_packets(choose):
 
 READERS = {
     **{case.__name__: case for case in (objects, archives, executables, mutated_scripts, generated_scripts, options)},
-    **{case.__name__: case for case in (bank_files, overlay_plans, boards, gdb_packets)},
+    **{case.__name__: case for case in (debug_information, bank_files, overlay_plans, boards, gdb_packets)},
     "ihex": _images("ihex", mutations.damage_records),
     "srec": _images("srec", mutations.damage_records),
     "verilog": _images("verilog", damage_text),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ldtool.diagnostics import LdtoolError
+from ldtool.elf import debug_info
 from ldtool.elf.attributes import write_attributes
 from ldtool.elf.file import ElfFile
 from ldtool.elf.structs import ELF32, Segment
@@ -180,3 +181,12 @@ def test_values_beyond_32_bits_wrap_in_the_tables_of_a_32_bit_file(machine, opti
     Path("a.lds").write_text(script)
     command("link", *options.split(), "-T", "a.lds", f"{machine}-library.o", "--noinhibit-exec", "-o", "a.elf")
     assert ElfFile.read("a.elf").segments()
+
+
+def test_a_mistake_of_our_own_is_not_taken_for_damaged_debug_information(monkeypatch):
+    elf = ElfFile.read("m3.elf")
+    main = next(symbol.value for symbol in elf.symbols() if symbol.name == "main")
+    assert str(debug_info.DebugInfo(elf).line_at(main)).startswith("extra.cc:")
+    monkeypatch.setattr(debug_info, "_file_name", lambda *_: [][0])
+    with pytest.raises(IndexError):
+        debug_info.DebugInfo(elf).line_at(main)
