@@ -9,6 +9,7 @@ from ldtool.checks.start_up import StartUp
 from ldtool.diagnostics import Finding
 from ldtool.elf import constants as c
 from ldtool.elf.attributes import Value
+from ldtool.elf.instructions import riscv_instructions
 
 _CORTEX_M_CODE_END = 0x20000000  # external flash lies above it
 _CPACR, _MSTATUS, _GP = 0xE000ED88, 0x300, 3
@@ -93,21 +94,21 @@ def float_unit(program: Program, start: StartUp) -> Iterator[Finding]:
 def global_pointer(program: Program, start: StartUp) -> Iterator[Finding]:
     if program.is_arm or not start.is_reset_code or start.trace.r[_GP] is not None:
         return
-    from ldtool.checks.sweep import GLOBAL_POINTER, instructions
+    from ldtool.checks.sweep import GLOBAL_POINTER
 
     mark = next((mark for mark in program.marks if mark.name == GLOBAL_POINTER), None)
     if not mark:
         return
     users = []
     for area in program.code:
-        for offset, w in instructions(area.data, 0, area.size):
+        for pc, w in riscv_instructions(area.vma, area.data):
             opcode, writes_gp, reads_gp = w & 127, w >> 7 & 31 == _GP, w >> 15 & 31 == _GP
             is_move = w & 0xF003 == 0x8002 and w & 0x7C
             if writes_gp and (is_move or opcode in (0x17, 0x37) or (opcode == 0x13 and not reads_gp)):
-                if _is_in_function(program, area.vma + offset, or_label=True):
+                if _is_in_function(program, pc, or_label=True):
                     return
             elif reads_gp and opcode in (0x03, 0x13, 0x23):
-                users.append((area.vma + offset, writes_gp and opcode == 0x13))
+                users.append((pc, writes_gp and opcode == 0x13))
     loads_itself = next((pc for pc, is_circular in users if is_circular), None)
     user = next((pc for pc, is_circular in users if not is_circular and _is_in_function(program, pc)), None)
     if user is not None:

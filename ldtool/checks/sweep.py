@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ldtool.checks.program import Area, Program
-from ldtool.checks.trace.arm_common import sign_extended
+from ldtool.elf.instructions import riscv_instructions, sign_extended
 
 GLOBAL_POINTER = "__global_pointer$"  # the psABI's name
 
@@ -54,22 +54,14 @@ def _word(area: Area, vma: int) -> int:
     return int.from_bytes(area.data[vma - area.vma : vma - area.vma + 4], "little")
 
 
-def instructions(data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """RISC-V's, each with its offset."""
-    while start < end:
-        size = 4 if data[start] & 3 == 3 else 2
-        yield start, int.from_bytes(data[start : start + size], "little")
-        start += size
-
-
 def _riscv(program: Program) -> Iterator[int]:
     upper = [0] * 32
     gp = next((mark.address for mark in program.marks if mark.name == GLOBAL_POINTER), 0)
     for area in program.code:
-        for offset, w in instructions(area.data, 0, area.size):
+        for pc, w in riscv_instructions(area.vma, area.data):
             rd, base = w >> 7 & 31, w >> 15 & 31
             if w & 127 in (0x37, 0x17):
-                upper[rd] = sign_extended(w & 0xFFFFF000, 32) + (area.vma + offset if w & 127 == 0x17 else 0)
+                upper[rd] = sign_extended(w & 0xFFFFF000, 32) + (pc if w & 127 == 0x17 else 0)
                 yield upper[rd]
             elif w & 0x707F == 0x13:
                 yield (gp if base == 3 else upper[base] if base else 0) + sign_extended(w >> 20, 12)

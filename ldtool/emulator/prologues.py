@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from struct import unpack_from
 from typing import NamedTuple
 
-from ldtool.emulator.cores import riscv_code, thumb
+from ldtool.elf.instructions import riscv_instructions, sign_extended
+from ldtool.emulator.cores import thumb
 
 # What an instruction does, with an amount in bytes.
 _TAKES, _SAVES_LINK, _GIVES_BACK, _LEAVES, _TAKES_UNKNOWN, _LOADS_SP = range(6)
@@ -127,14 +128,14 @@ def _arm(code: bytes) -> _Effects:
 
 
 def _riscv(code: bytes, is_wide: bool) -> _Effects:
-    for _, word in riscv_code.instructions(0, code):
+    for _, word in riscv_instructions(0, code):
         if word & 0xFFFFF == 0x10113:  # ADDI
-            yield _adjustment(_signed(word >> 20, 12))
+            yield _adjustment(sign_extended(word >> 20, 12))
         elif word & 0xEF83 == 0x0101:  # C.ADDI
-            yield _adjustment(_signed(word >> 7 & 32 | word >> 2 & 31, 6))
+            yield _adjustment(sign_extended(word >> 7 & 32 | word >> 2 & 31, 6))
         elif word & 0xEF83 == 0x6101:  # C.ADDI16SP
             bits = word >> 3 & 0x200 | word >> 2 & 0x10 | word << 1 & 0x40 | word << 4 & 0x180 | word << 3 & 0x20
-            yield _adjustment(_signed(bits, 10))
+            yield _adjustment(sign_extended(bits, 10))
         elif word & 0x01FFE07F == 0x00112023:  # SW or SD of ra
             yield _SAVES_LINK, word >> 20 & 0xFE0 | word >> 7 & 31
         elif word & 0xE07F == (0xE006 if is_wide else 0xC006):
@@ -151,30 +152,28 @@ def _adjustment(amount: int) -> tuple[int, int]:
     return _TAKES if amount < 0 else _GIVES_BACK, abs(amount)
 
 
-def _signed(value: int, bits: int) -> int:
-    return value - (value >> bits - 1 << bits)
-
-
 def call_before(address: int, code: bytes, instruction_set: str) -> Call | None:
     """The call that returns to `address`, if the eight bytes before it end in one."""
     earlier, word = unpack_from("<2I", code)
     half = word >> 16
     if instruction_set == "arm":
         if word >> 24 & 15 == 0xB or word >> 25 == 0x7D:
-            return Call(4, address + 4 + 4 * _signed(word & 0xFFFFFF, 24) + (word >> 23 & 2 if word >> 28 == 15 else 0))
+            return Call(
+                4, address + 4 + 4 * sign_extended(word & 0xFFFFFF, 24) + (word >> 23 & 2 if word >> 28 == 15 else 0)
+            )
         return Call(4, None) if word & 0x0FFFFFF0 == 0x012FFF30 or earlier & 0x0FFFFFFF == 0x01A0E00F else None
     if instruction_set == "thumb":
         if word & 0xC000F800 == 0xC000F000:
             flips = 0 if word >> 10 & 1 else 0xC00000
             high = (word << 14 & 0x1000000 | half << 10 & 0x800000 | half << 11 & 0x400000) ^ flips
-            target = address + _signed(high | (word & 0x3FF) << 12 | (half & 0x7FF) << 1, 25)
+            target = address + sign_extended(high | (word & 0x3FF) << 12 | (half & 0x7FF) << 1, 25)
             return Call(4, target if half & 0x1000 else target & ~3)
         return Call(2, None) if half & 0xFF87 == 0x4780 else None
     if word & 0xFFF == 0x0EF:
         offset = word >> 11 & 0x100000 | word & 0xFF000 | word >> 9 & 0x800 | word >> 20 & 0x7FE
-        return Call(4, address - 4 + _signed(offset, 21))
+        return Call(4, address - 4 + sign_extended(offset, 21))
     if word & 0x7FFF == 0x00E7:
-        distance = _signed(earlier & ~0xFFF, 32) + _signed(word >> 20, 12)
+        distance = sign_extended(earlier & ~0xFFF, 32) + sign_extended(word >> 20, 12)
         return Call(4, address - 8 + distance if earlier & 0xFFF == 0x097 else None)
     is_short = half & 0xF07F == 0x9002 or (instruction_set == "rv32" and half & 0xE003 == 0x2001)
     return Call(2, None) if is_short else None

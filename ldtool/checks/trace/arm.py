@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ldtool.checks.trace import arm_common as a
-from ldtool.checks.trace.arm_common import PC, sign_extended
+from ldtool.checks.trace.arm_common import PC
 from ldtool.checks.trace.machine import Halted, Lost, Machine
+from ldtool.elf.instructions import sign_extended
 
 _MODE, _BANKED_STACKS = 20, 21  # spare registers: the mode, then each mode's sp
 _BANKS = {0x10: 0, 0x1F: 0, 0x11: 1, 0x12: 2, 0x13: 3, 0x17: 4, 0x1B: 5}

@@ -141,7 +141,3 @@ def coprocessor(m: Machine, word: int) -> None:
 def move_half(m: Machine, rd: int, half: int, is_top: int) -> None:
     low = m.r[rd] if is_top else half
     operate(m, MOV, rd, 0, None if low is None else low & 0xFFFF | (half << 16 if is_top else 0), False)
-
-
-def sign_extended(value: int, bits: int) -> int:
-    return (value ^ 1 << bits - 1) - (1 << bits - 1)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ldtool.checks.trace import arm_common as a
-from ldtool.checks.trace.arm_common import BLOCK, LR, PC, SP, operate, plus, sign_extended, transfer
+from ldtool.checks.trace.arm_common import BLOCK, LR, PC, SP, operate, plus, transfer
 from ldtool.checks.trace.machine import EQUAL, Halted, Lost, Machine
+from ldtool.elf.instructions import sign_extended
 
 SCRATCH = (0, 1, 2, 3, 12, LR, a.LEFT, BLOCK)
 _SHORT_OPERATIONS = (a.AND, a.EOR, 0, 0, 0, a.ADC, a.SBC, 0, a.TST, a.RSB, a.CMP, a.CMN, a.ORR, a.MUL, a.BIC, a.MVN)
