@@ -1,4 +1,4 @@
-"""Compiles the linker's hot modules with mypyc, in the copy of the source that is the current folder."""
+"""Compiles the hot modules with mypyc, in the copy of the source that is the current folder."""
 
 import os
 import subprocess
@@ -8,10 +8,13 @@ from mypyc.build import mypycify
 from setuptools import setup
 from setuptools.command.build_ext import build_ext
 
-# Only those whose loops run once for each section, symbol or relocation: every other would just lengthen the build.
+# Only those whose loops run once for each section, symbol, relocation or emulated exception: every other would just
+# lengthen the build.
 # A compiled class checks its annotations at run time, and cannot be subclassed or patched by plain Python.
 HOT_MODULES = {
     "elf": "archive file native structs writer",
+    "emulator": "bus clock engine memory registers runner",
+    "emulator/cores": "base classic_arm cortex_m nvic riscv",
     "link": "addresses descriptions dynamic eh_frame expressions garbage gnu_order got layout merging objects "
     "orphans placement provided reading relocating sections statements symbol_table symbols target wildcards",
     "report": "gnu_map gnu_symbols",

@@ -8,14 +8,15 @@ clock, so every run of an image is the same.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Final
 
 from ldtool.emulator.engine import Engine
 
-CYCLES_PER_BLOCK = 3
-NEVER = 1 << 126
+CYCLES_PER_BLOCK: Final = 3
+NEVER: Final = 1 << 126
 
-_TIGHT_LOOP = 24 * CYCLES_PER_BLOCK
-_READS_BEFORE_HURRY = 32
+_TIGHT_LOOP: Final = 24 * CYCLES_PER_BLOCK
+_READS_BEFORE_HURRY: Final = 32
 
 
 class Alarm:
@@ -90,7 +91,11 @@ class Clock:
         self.end_at(None)
 
     def reschedule(self) -> None:
-        self.next_alarm = min([alarm.due for alarm in self.alarms])
+        soonest = NEVER
+        for alarm in self.alarms:
+            if alarm.due < soonest:
+                soonest = alarm.due
+        self.next_alarm = soonest
         self._fit_run()
 
     def ring_alarms(self) -> None:

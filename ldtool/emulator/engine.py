@@ -25,23 +25,24 @@ from ctypes import (
     c_void_p,
     sizeof,
 )
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, Final, NamedTuple, Protocol
 
 from ldtool.board.cpus import Cpu
 from ldtool.diagnostics import LdtoolError
 from ldtool.emulator import native
-from ldtool.emulator.native import Registers
+from ldtool.emulator.registers import Registers
 
 READ, WRITE, FETCH = 16, 17, 18  # kinds of access
 CAN_READ, CAN_WRITE, CAN_RUN = 1, 2, 4
-NOT_MEMORY = -1  # a page translated to this goes through `load` and `store`
+NOT_MEMORY: Final = -1  # a page translated to this goes through `load` and `store`
 
-_ARM_REG_EPSR = 121
-_ARM_MODELS = {"armv4t": 18, "armv5te": 0, "armv6-m": 7, "armv7-m": 8, "armv7e-m": 9, "armv8-m.main": 11}
+_ARM_REG_EPSR: Final = 121
+_ARM_MODELS: Final = {"armv4t": 18, "armv5te": 0, "armv6-m": 7, "armv7-m": 8, "armv7e-m": 9, "armv8-m.main": 11}
 _CPU_ARM_CORTEX_M7 = 10
-_CODE_BUFFER = 32 << 20
-_WINDOW_SIZE = 16 << 20
-_FILLS_BETWEEN_FLUSHES = 20_000  # the TLB only grows when it is flushed
+_CODE_BUFFER: Final = 32 << 20
+_WINDOW_SIZE: Final = 16 << 20
+_FILLS_BETWEEN_FLUSHES: Final = 20_000  # the TLB only grows when it is flushed
 
 Action = Callable[[], None]
 # A hook returns nothing to carry on, or what to do once the engine has stopped at the hooked instruction.
@@ -72,8 +73,10 @@ class Stop(NamedTuple):
     action: Action | None = None
 
 
-_SLEEP, _UNDEFINED, _RETRANSLATE = Stop("sleep"), Stop("undefined"), Stop("retranslate")
-_EXCEPTIONS = [Stop("exception", number) for number in range(32)]
+_SLEEP: Final = Stop("sleep")
+_UNDEFINED: Final = Stop("undefined")
+_RETRANSLATE: Final = Stop("retranslate")
+_EXCEPTIONS: Final = {number: Stop("exception", number) for number in range(32)}
 
 
 class Engine:
@@ -108,13 +111,17 @@ class Engine:
         self._sees_new_blocks = False
         self._start = c_uint64()
         self._budget = c_size_t()
-        self._run_arguments = (self._handle, self._start, c_uint64(), c_uint64(), self._budget)
+        unused = c_uint64.from_param(0)
+        self._emulate: Callable[[], int] = partial(
+            uc.uc_emu_start, self._handle, self._start, unused, unused, self._budget
+        )
+        self._interrupt: Callable[[], int] = partial(uc.uc_emu_stop, self._handle)
         self._single: dict[int, Registers] = {}
         self._has_it_blocks = cpu.family == "cortex-m"
         self._it_state = self.registers([_ARM_REG_EPSR])
-        self._hook(native.HOOK_TLB_FILL, native.OnFill, self._on_fill)
-        self._hook(native.HOOK_INTR, native.OnException, self._on_exception)
-        self._hook(native.HOOK_EDGE_GENERATED, native.OnBlock, self._on_new_block)
+        self._hook(native.HOOK_TLB_FILL, native.OnFill(self._guarded(self._on_fill)))
+        self._hook(native.HOOK_INTR, native.OnException(self._on_exception))
+        self._hook(native.HOOK_EDGE_GENERATED, native.OnBlock(self._guarded(self._on_new_block)))
         self._at_reset = c_void_p()
         native.check(uc.uc_context_alloc(self._handle, byref(self._at_reset)))
         native.check(uc.uc_context_save(self._handle, self._at_reset))
@@ -126,7 +133,8 @@ class Engine:
             self._uc.uc_close(self._handle)
             self._handle.value = None
 
-    __del__ = close
+    def __del__(self) -> None:
+        self.close()
 
     def reset(self) -> None:
         native.check(self._uc.uc_context_restore(self._handle, self._at_reset))
@@ -159,7 +167,7 @@ class Engine:
         self._start.value, self._budget.value = pc, blocks
         self._stop = None
         self.is_running = True
-        status = self._uc.uc_emu_start(*self._run_arguments)
+        status = self._emulate()
         self.is_running = False
         counted, limit = self.counter.value, self._limit.value
         self.blocks_run = limit if counted > limit else counted
@@ -174,25 +182,28 @@ class Engine:
             return _UNDEFINED
         if status == native.ERR_EXCEPTION and stop:  # a page was refused
             return stop._replace(address=self._refused_address.value)
-        native.check(status)
+        if status:
+            native.check(status)
         if stop:
             return None if stop is _RETRANSLATE else stop
         return None if is_spent else _SLEEP
 
     def stop_within(self, blocks: int) -> None:
         """From a callback: ends the run after the current block and at most `blocks` more."""
-        self._limit.value = min(self._limit.value, self.counter.value + blocks)
+        if (limit := self.counter.value + blocks) < self._limit.value:
+            self._limit.value = limit
 
     def step(self, pc: int) -> Stop | None:
         """Runs one instruction, or one whole IT block."""
-        seen: list[int] = []
+        has_begun = False
 
-        def on_code(_: int, address: int) -> None:
-            seen.append(address)
-            if len(seen) > 1:
+        def on_code() -> None:
+            nonlocal has_begun
+            if has_begun:
                 self._halt(_RETRANSLATE)
+            has_begun = True
 
-        hook = self._hook(native.HOOK_CODE, native.OnCode, on_code)
+        hook = self._hook(native.HOOK_CODE, native.OnCode(on_code))
         self.forget_code(pc & ~1, 2)
         try:
             return self.run(pc, 1)
@@ -201,10 +212,10 @@ class Engine:
 
     def _halt(self, stop: Stop) -> None:
         self._stop = stop
-        self._uc.uc_emu_stop(self._handle)
+        self._interrupt()
 
     def _on_exception(self, _: int, number: int) -> None:
-        self._halt(_EXCEPTIONS[number])
+        self._halt(_EXCEPTIONS.get(number) or Stop("exception", number))
 
     # Registers
 
@@ -230,7 +241,7 @@ class Engine:
         if not free:
             raise LdtoolError("the board's memory must leave 16 MiB of the first 4 GiB of addresses free")
         self._window = free[0]
-        on_load, on_store = native.OnLoad(self._guarded(self._on_load)), native.OnStore(self._guarded(self._on_store))
+        on_load, on_store = native.OnLoad(self._on_load), native.OnStore(self._on_store)
         self._callbacks[0] = (on_load, on_store)
         self._load, self._store = memory.load, memory.store
         native.check(
@@ -294,7 +305,9 @@ class Engine:
             return self._load(address, size)
         except BusError as error:
             self._halt(Stop("access", READ, address, error.why))
-            return 0
+        except BaseException as failure:
+            self._abandon(failure)
+        return 0
 
     def _on_store(self, _: int, offset: int, size: int, value: int) -> None:
         address = offset + self._slot_shifts[offset // self.page_size]
@@ -302,6 +315,8 @@ class Engine:
             self._store(address, size, value)
         except BusError as error:
             self._halt(Stop("access", WRITE, address, error.why))
+        except BaseException as failure:
+            self._abandon(failure)
 
     # Hooks
 
@@ -313,7 +328,7 @@ class Engine:
         """
         if address not in self._code_hooks:
             self._code_hooks[address] = []
-            self._hook(native.HOOK_CODE, native.OnCode, self._on_code, address, address)
+            self._hook(native.HOOK_CODE, native.OnCode(partial(self._on_code, address)), address, address)
         hooks = self._code_hooks[address]
         if hook in hooks:
             return False
@@ -324,11 +339,14 @@ class Engine:
         if hook in self._code_hooks.get(address, ()):
             self._code_hooks[address].remove(hook)
 
-    def _on_code(self, _: int, address: int) -> None:
-        for hook in reversed(self._code_hooks[address]):  # a debugger's come before the core's
-            if action := hook(address):
-                self._stop_for(action, address)
-                return
+    def _on_code(self, address: int) -> None:
+        try:
+            for hook in reversed(self._code_hooks[address]):  # a debugger's come before the core's
+                if action := hook(address):
+                    self._stop_for(action, address)
+                    return
+        except BaseException as failure:
+            self._abandon(failure)
 
     def _stop_for(self, action: Action, address: int) -> None:
         self.stop_within(0)
@@ -365,7 +383,9 @@ class Engine:
             self._memory = memory
 
         kinds = reads * native.HOOK_MEM_READ | writes * native.HOOK_MEM_WRITE
-        handle = self._hook(kinds, native.OnAccess, on_access, *((within[0], within[-1]) if within else ()))
+        handle = self._hook(
+            kinds, native.OnAccess(self._guarded(on_access)), *((within[0], within[-1]) if within else ())
+        )
         self.forget_pages()
         self.forget_all_code()
         return remove
@@ -380,8 +400,8 @@ class Engine:
         self._uc.uc_context_restore(self._handle, state)
         self._uc.uc_context_free(state)
 
-    def _hook(self, kind: int, signature: Any, function: Callable[..., Any], first: int = 1, last: int = 0) -> int:
-        callback, handle = signature(self._guarded(function)), c_size_t()
+    def _hook(self, kind: int, callback: object, first: int = 1, last: int = 0) -> int:
+        handle = c_size_t()
         native.check(self._uc.uc_hook_add(self._handle, byref(handle), kind, callback, None, first, last))
         self._callbacks[handle.value] = callback
         return handle.value
@@ -389,15 +409,19 @@ class Engine:
     def _unhook(self, handle: int) -> None:
         self._uc.uc_hook_del(self._handle, c_size_t(handle))
 
+    def _abandon(self, error: BaseException) -> None:
+        """ctypes would swallow a callback's exception, so it is kept and raised again once the engine has stopped."""
+        self._error = self._error or error
+        self._interrupt()
+
     def _guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """ctypes would swallow an exception, so it is kept and raised again once the engine has stopped."""
+        """The busiest callbacks catch their own exceptions, to save this call."""
 
         def callback(*arguments: Any) -> Any:
             try:
                 return function(*arguments)
-            except BaseException as error:
-                self._error = self._error or error
-                self._uc.uc_emu_stop(self._handle)
+            except BaseException as failure:
+                self._abandon(failure)
                 return 0
 
         return callback

@@ -17,7 +17,7 @@ _LONGEST_LOOP = 96  # blocks
 _BYTES_COMPARED_PER_CYCLE = 64
 _SEARCH_COST = 1 << 16  # what stepping through the longest loop costs, in blocks at full speed
 _PATIENCE = 5  # simulated seconds, twice over
-_FRAMES = range(-128, 1024)  # the loop's own variables, from the stack pointer
+OWN_FRAMES = range(-128, 1024)  # where running code keeps its own variables, from the stack pointer
 
 
 class IdleLoop(NamedTuple):
@@ -99,7 +99,7 @@ class IdleFinder:
             return False
         earlier, self._poll_inputs, self._poll_checked = self._poll_inputs, inputs, now
         sp = self._machine.engine.get(self._core.SP)
-        variables = {address: data for address, data in inputs.items() if address - sp not in _FRAMES}
+        variables = {address: data for address, data in inputs.items() if address - sp not in OWN_FRAMES}
         if earlier is None or (variables and not may_read_globals):
             return False
         return variables.items() <= earlier.items()

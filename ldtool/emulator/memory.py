@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Callable, Iterable
+from typing import Final
 
 from ldtool.board.model import BankSpec
 from ldtool.diagnostics import LdtoolError
 from ldtool.emulator.engine import Engine
 
-JUNK = 0xDE  # what RAM holds at power-up. In Thumb code it is an undefined instruction
-ERASED = 0xFF
-_CHUNK = 16 << 10
+JUNK: Final = 0xDE  # what RAM holds at power-up. In Thumb code it is an undefined instruction
+ERASED: Final = 0xFF
+_CHUNK: Final = 16 << 10
 
 
 class Bank:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
 from ctypes import (
     CFUNCTYPE,
     POINTER,
     PyDLL,
     Structure,
-    addressof,
     c_bool,
     c_int,
     c_uint16,
@@ -20,7 +18,6 @@ from ctypes import (
 )
 from functools import cache
 from importlib.machinery import PathFinder
-from struct import Struct
 
 from ldtool.diagnostics import LdtoolError
 
@@ -44,7 +41,7 @@ class Block(Structure):
 
 OnFill = CFUNCTYPE(c_bool, c_void_p, c_uint64, c_int, POINTER(TlbEntry))
 OnException = CFUNCTYPE(None, c_void_p, c_uint32)
-OnCode = CFUNCTYPE(None, c_void_p, c_uint64)
+OnCode = CFUNCTYPE(None)  # the arguments would cost more to convert than most hooks take to run
 OnBlock = CFUNCTYPE(None, c_void_p, POINTER(Block))
 OnAccess = CFUNCTYPE(None, c_void_p, c_int, c_uint64, c_int, c_uint64)
 OnLoad = CFUNCTYPE(c_uint64, c_void_p, c_uint64, c_uint32)
@@ -69,23 +66,3 @@ def library() -> PyDLL:
 def check(status: int) -> None:
     if status:
         raise LdtoolError(f"the Unicorn engine failed with error {status}")
-
-
-class Registers:
-    """Registers that are read or written together, in order, with one call."""
-
-    def __init__(self, handle: c_void_p, numbers: Sequence[int]) -> None:
-        count = len(numbers)
-        self._values = (c_uint64 * count)()
-        places = (c_void_p * count)(*range(addressof(self._values), addressof(self._values) + 8 * count, 8))
-        self._arguments = (handle, (c_int * count)(*numbers), places, count)
-        self._layout = Struct(f"{count}Q")
-        self._read, self._write = library().uc_reg_read_batch, library().uc_reg_write_batch
-
-    def read(self) -> tuple[int, ...]:
-        self._read(*self._arguments)
-        return self._layout.unpack(self._values)
-
-    def write(self, *values: int) -> None:
-        self._layout.pack_into(self._values, 0, *values)
-        self._write(*self._arguments)

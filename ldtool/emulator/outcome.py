@@ -14,6 +14,7 @@ class Outcome(NamedTuple):
     """`reason` is exit, expected, time, rest, timeout, fault, unmodelled, interrupted or halt (for a debugger).
 
     A watch ends a run as `found`, which the examiner turns into a fault, and a replay's allowance as `spent`.
+    A replay that looks for one event names its own reason.
     """
 
     reason: str

@@ -7,6 +7,7 @@ before the next.
 from __future__ import annotations
 
 import time
+from typing import Final
 
 from ldtool.diagnostics import Finding
 from ldtool.emulator.bus import Port
@@ -17,13 +18,13 @@ from ldtool.emulator.idle import IdleFinder, IdleLoop
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import FAULT, Outcome
 
-_SLICE = 50_000  # blocks between looks at the host
-_HOST_INTERVAL = 0.02  # seconds
+_SLICE: Final = 50_000  # blocks between looks at the host
+_HOST_INTERVAL: Final = 0.02  # seconds
 _FIRST_WAIT, _SHORTEST_WAIT, _LONGEST_WAIT = 2048, 64, 1 << 21  # in blocks, between looks for an idle loop
-_WORTH_SKIPPING = 1000 * CYCLES_PER_BLOCK
-_COST_OF_A_STOP = _COST_OF_AN_ACCESS = 8  # in blocks: both call into Python
-_REST_OF_A_LINE = 0.01  # simulated seconds
-_STUCK_HANDLER = 1_000_000  # cycles
+_WORTH_SKIPPING: Final = 1000 * CYCLES_PER_BLOCK
+_COST_OF_A_CALL: Final = 8  # in blocks: each stop and each access to a device calls into Python
+_REST_OF_A_LINE: Final = 0.01  # simulated seconds
+_STUCK_HANDLER: Final = 1_000_000  # cycles
 
 
 class Runner:
@@ -74,13 +75,13 @@ class Runner:
 
     def advance(self) -> None:
         """Runs for a short while."""
-        machine, bus, step = self.machine, self._bus, self._step
+        machine, bus = self.machine, self._bus
         if self._until_look <= 0:
             self._look_for_idle_loop()
         budget = left = min(self._until_look, _SLICE)
         while left > 0 and not machine.outcome:
             accesses = bus.accesses
-            left -= step(left) + _COST_OF_A_STOP + (bus.accesses - accesses) * _COST_OF_AN_ACCESS
+            left -= self._step(left) + (1 + bus.accesses - accesses) * _COST_OF_A_CALL
         self._until_look -= budget - left
         for chore in machine.after_slice:
             chore()
@@ -117,15 +118,14 @@ class Runner:
             clock.ring_alarms()
         if core.has_news:
             core.attend()
-        if self.machine.outcome:
+        if self.machine.outcome is not None:
             return 0
         if clock.elapsed >= clock.end:
             self.machine.finish(Outcome("time"))
         elif core.is_asleep:
             if self._has_woken and clock.next_alarm != NEVER and not self.machine.console.is_interactive:
-                clock.elapsed = max(
-                    clock.elapsed, clock.horizon
-                )  # as a rule, what woke the core last time does so again
+                # As a rule, what woke the core last time does so again.
+                clock.elapsed = max(clock.elapsed, clock.horizon)
             else:
                 self._pass_time(IdleLoop())
             self._has_woken = False
@@ -133,7 +133,7 @@ class Runner:
             self._has_woken = True
             due = -(-cycles // CYCLES_PER_BLOCK)
             core.run(due if due < blocks else blocks)
-            return self.machine.engine.blocks_run
+            return core.engine.blocks_run
         return 0
 
     # Idleness

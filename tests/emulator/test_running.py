@@ -120,12 +120,12 @@ def test_idle_time_is_skipped_and_no_tick_is_lost(idle):
     source = TICK + f"void PendSV_Handler(void) {{}} int main(void) {{ start_tick(); for (;;) {idle}; }}"
     with Session(rom_board(M3), build(M3, source)) as session:
         engine, blocks = session.machine.engine, []
-        run_blocks = engine.run
-        engine.run = lambda *arguments: (run_blocks(*arguments), blocks.append(engine.blocks_run))[0]
+        inspect = engine.inspect
+        engine.inspect = lambda start, size: [*inspect(start, size), (start, blocks.append)]
         result = session.run(run_for=0.5005)
         assert (result.status, result.reason, session.read_int("ticks")) == (0, "time", 500)
         assert result.seconds == pytest.approx(0.5005, abs=1e-6)
-        assert sum(blocks) < result.cycles / 3 / 50
+        assert 500 < len(blocks) < result.cycles / 3 / 50
 
 
 @pytest.mark.parametrize("counter", ["volatile uint32_t", "volatile float", "float"])
@@ -186,6 +186,40 @@ def test_a_scheduler_that_waits_in_its_handler_is_not_parked(wait, condition, re
     source = f"""volatile int is_ready; void PendSV_Handler(void) {{ while ({condition}) {{ {wait} }} }}
         int main(void) {{ REG(0xE000ED04) = 1 << 28; for (;;) {{}} }}"""
     assert run(M3, source).reason == reason
+
+
+SYSTEM_CALLS = [
+    (M3, "void SVC_Handler(void)", "svc 0"),
+    (RV32, "__attribute__((aligned(4))) void on_trap(void)", "ecall"),
+    (RV64, "__attribute__((aligned(4))) void on_trap(void)", "ecall"),
+]
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+@pytest.mark.parametrize(("target", "handler", "call"), SYSTEM_CALLS, ids=["M3", "RV32", "RV64"])
+@pytest.mark.parametrize(
+    ("body", "status", "check"),
+    [
+        ("for (;;) tohost = 1;", 0, ""),
+        ("tohost = 1; for (;;) {}", 0, ""),
+        ('tohost = 1; for (;;) __asm__ volatile("wfi");', 0, ""),
+        ("volatile int own = 1; for (;;) {}", 125, "parked-handler"),
+    ],
+    ids=["keeps writing", "writes once", "writes and sleeps", "only its stack"],
+)
+def test_a_system_call_that_leaves_a_result_for_a_host_is_not_parked(
+    target, handler, call, body, status, check, thorough
+):
+    source = f"""volatile int tohost; {handler} {{ {body} }}
+        int main(void) {{ tohost = 2; __asm__ volatile("{call}"); }}"""
+    result = run(target, source, thorough=thorough)
+    assert (result.status, [finding.name for finding in result.findings]) == (status, [check])
+
+
+def test_an_interrupt_is_parked_whatever_its_handler_wrote():
+    source = """volatile int seen; void SysTick_Handler(void) { seen = 1; for (;;) {} }
+        int main(void) { REG(0xE000E014) = 999; REG(0xE000E010) = 7; for (;;) {} }"""
+    assert run(M3, source).findings[0].name == "parked-handler"
 
 
 def test_a_poll_with_a_time_out_is_not_endless():

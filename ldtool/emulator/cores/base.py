@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
@@ -45,6 +45,7 @@ class Handler(NamedTuple):
     interrupted: Context
     fault: Fault | None
     may_idle: bool  # a kernel can leave its scheduler waiting in this one
+    called_at: int | None  # the cycle, if it serves a system call
 
 
 class Host(NamedTuple):
@@ -66,10 +67,10 @@ class Register(NamedTuple):
 
 
 class Core(ABC):
-    PC: int
-    SP: int
-    LINK: int
-    ARGUMENTS: tuple[int, int]  # of a semihosting call; the first takes the result
+    PC: ClassVar[int]
+    SP: ClassVar[int]
+    LINK: ClassVar[int]
+    ARGUMENTS: ClassVar[tuple[int, int]]  # of a semihosting call; the first takes the result
 
     def __init__(self, board: Board, engine: Engine, bus: Bus, clock: Clock, host: Host) -> None:
         self.cpu = board.cpu
@@ -174,7 +175,8 @@ class Core(ABC):
         if stop.kind == "exception":
             self.on_exception(stop.number)
         elif stop.kind == "sleep":
-            self.is_asleep = self.has_news = True
+            self.is_asleep = True
+            self.has_news |= self.is_masked  # an interrupt that cannot be taken may still wake the core
         elif stop.kind == "undefined":
             self.on_undefined(resumed_at)
         elif stop.action:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from struct import unpack_from
+from typing import ClassVar
 
 from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
@@ -36,7 +37,10 @@ _WORD = 0xFFFFFFFF
 
 
 class ClassicArm(Core):
-    PC, SP, LINK, ARGUMENTS = r.PC, r.SP, r.LR, (r.R0, r.R0 + 1)
+    PC: ClassVar[int] = r.PC
+    SP: ClassVar[int] = r.SP
+    LINK: ClassVar[int] = r.LR
+    ARGUMENTS: ClassVar[tuple[int, int]] = (r.R0, r.R0 + 1)
 
     def __init__(self, board: Board, engine: Engine, bus: Bus, clock: Clock, host: Host) -> None:
         super().__init__(board, engine, bus, clock, host)
@@ -100,7 +104,8 @@ class ClassicArm(Core):
             return
         if self.faults_for_ever(fault):
             return
-        handler = Handler(name, Context(pc | cpsr >> 5 & 1, old_link, sp), fault, name == "SWI")
+        called_at = self.clock.now if name == "SWI" else None
+        handler = Handler(name, Context(pc | cpsr >> 5 & 1, old_link, sp), fault, name == "SWI", called_at)
         self._taken = [*self._taken[:1], (mode, link & _WORD, handler)]
         masks = _I | (_F if name == "FIQ" else 0)
         self._entry.write(cpsr & ~(_MODE | _THUMB) | mode | masks, cpsr, link & _WORD, vector)

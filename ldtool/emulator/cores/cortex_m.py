@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from struct import Struct
+from typing import ClassVar, Final
 
 from ldtool.board.model import Board
 from ldtool.emulator.bus import Bus
@@ -40,22 +41,34 @@ _UNALIGNED, _DIVBYZERO = 1 << 24, 1 << 25
 # HFSR
 _FORCED, _DEBUGEVT = 1 << 30, 1 << 31
 # CONTROL
-_NPRIV, _SPSEL, _FPCA, _SFPA = 1, 2, 4, 8
+_NPRIV: Final = 1
+_SPSEL: Final = 2
+_FPCA: Final = 4
+_SFPA: Final = 8
 # xPSR
-_REALIGNED, _THUMB, _FLAGS = 1 << 9, 1 << 24, 0xF80F0000
+_REALIGNED: Final = 1 << 9
+_THUMB: Final = 1 << 24
+_FLAGS: Final = 0xF80F0000
 # EXC_RETURN
-_TO_PSP, _TO_THREAD, _NO_FP_FRAME = 4, 8, 16
+_TO_PSP: Final = 4
+_TO_THREAD: Final = 8
+_NO_FP_FRAME: Final = 16
 # The engine's exceptions
 _SVC, _DATA_ABORT, _BKPT, _RETURN, _NO_COPROCESSOR, _STACK_LIMIT = 2, 4, 7, 8, 17, 19
 
-_FRAME, _FP_FRAME = Struct("<8I"), Struct("<17I4x")
-_STACKED = (r.R0, r.R0 + 1, r.R0 + 2, r.R0 + 3, r.R12, r.LR, r.PC)
-_ENTRY_CYCLES = _RETURN_CYCLES = 12
-_WORD = 0xFFFFFFFF
+_FRAME: Final = Struct("<8I")
+_FP_FRAME: Final = Struct("<17I4x")
+_STACKED: Final = (r.R0, r.R0 + 1, r.R0 + 2, r.R0 + 3, r.R12, r.LR, r.PC)
+_ENTRY_CYCLES: Final = 12
+_RETURN_CYCLES: Final = 12
+_WORD: Final = 0xFFFFFFFF
 
 
 class CortexM(Core):
-    PC, SP, LINK, ARGUMENTS = r.PC, r.SP, r.LR, (r.R0, r.R0 + 1)
+    PC: ClassVar[int] = r.PC
+    SP: ClassVar[int] = r.SP
+    LINK: ClassVar[int] = r.LR
+    ARGUMENTS: ClassVar[tuple[int, int]] = (r.R0, r.R0 + 1)
 
     def __init__(self, board: Board, engine: Engine, bus: Bus, clock: Clock, host: Host) -> None:
         super().__init__(board, engine, bus, clock, host)
@@ -64,7 +77,8 @@ class CortexM(Core):
         self._masks = engine.registers([r.PRIMASK, r.BASEPRI, r.FAULTMASK, r.CONTROL])
         self._context = engine.registers([*_STACKED, r.XPSR, r.SP, r.CONTROL])
         self._fp_context = engine.registers([*range(r.S0, r.S0 + 16), r.FPSCR])
-        self._returning = engine.registers([r.PC, r.MSP, r.PSP, r.CONTROL])
+        self._returning = engine.registers([r.PC, r.MSP, r.PSP, r.CONTROL, r.FAULTMASK])
+        self._control = engine.registers([r.CONTROL])
         self._enter_handler = engine.registers(
             [r.SP, r.IPSR, r.CONTROL, r.IPSR, r.CONTROL, r.XPSR_NZCVQG, r.CONTROL, r.LR, r.PC, r.APSR_NZCV]
         )
@@ -80,6 +94,7 @@ class CortexM(Core):
         self.sleeps_on_exit = self.traps_division = self.has_fpu_on = False
         self.stacks_fp = self.aligns_stack = True
         self.tick_interrupts = False
+        self._called_at = 0
         self._taken: dict[int, tuple[tuple[int, int, int], Fault | None]] = {}
 
     def list_registers(self) -> list[Register]:
@@ -108,7 +123,7 @@ class CortexM(Core):
 
     @property
     def is_privileged(self) -> bool:
-        return bool(self.current) or not self.engine.get(r.CONTROL) & _NPRIV
+        return bool(self.current) or not self._control.read()[0] & _NPRIV
 
     # Interrupts
 
@@ -159,7 +174,13 @@ class CortexM(Core):
 
     def handlers(self) -> list[Handler]:
         return [
-            Handler(exception_name(number), Context(*context), fault, number in (SVCALL, PENDSV))
+            Handler(
+                exception_name(number),
+                Context(*context),
+                fault,
+                number in (SVCALL, PENDSV),
+                self._called_at if number == SVCALL else None,
+            )
             for number, (context, fault) in self._taken.items()
         ]
 
@@ -170,12 +191,12 @@ class CortexM(Core):
     # Entry and return
 
     def _enter(self, number: int, fault: Fault | None) -> None:
-        *stacked, xpsr, sp, control = self._context.read()
+        r0, r1, r2, r3, r12, lr, pc, xpsr, sp, control = self._context.read()
         has_fp = bool(control & _FPCA) and self.stacks_fp
         size = _FRAME.size + has_fp * _FP_FRAME.size
         padding = sp & 4 if self.aligns_stack or has_fp else 0
         frame = (sp - padding - size) & _WORD
-        contents = _FRAME.pack(*stacked, xpsr | _REALIGNED if padding else xpsr)
+        contents = _FRAME.pack(r0, r1, r2, r3, r12, lr, pc, xpsr | _REALIGNED if padding else xpsr)
         if has_fp:
             contents += _FP_FRAME.pack(*self._fp_context.read())
         if not self.bus.write_ram(frame, contents):
@@ -191,14 +212,14 @@ class CortexM(Core):
         self.current = number
         self.is_asleep = False
         self.is_masked = bool(self.nvic.pending)
-        self._taken[number] = (stacked[6], stacked[5], sp), fault
+        self._taken[number] = (pc, lr, sp), fault
         self.clock.elapsed += _ENTRY_CYCLES
         vector = self._vector(number)
         status = xpsr & _FLAGS | number
         self._enter_handler.write(frame, number, 0, 0, 0, status, control & _NPRIV, exc_return, vector, xpsr)
 
     def _leave(self) -> None:
-        exc_return, msp, psp, control = self._returning.read()
+        exc_return, msp, psp, control, faultmask = self._returning.read()
         number, nvic = self.current, self.nvic
         to_thread, to_psp, has_fp = exc_return & _TO_THREAD, exc_return & _TO_PSP, not exc_return & _NO_FP_FRAME
         frame = psp if to_psp else msp
@@ -208,14 +229,14 @@ class CortexM(Core):
             what = f"{exception_name(number)} returned with the stack pointer {frame:#010x}, which is not in RAM"
             self._fail_to_leave(BUS_FAULT, _UNSTKERR, "bad-stack", what, exc_return)
             return
-        *stacked, xpsr = _FRAME.unpack_from(contents)
+        r0, r1, r2, r3, r12, lr, pc, xpsr = _FRAME.unpack_from(contents)
         back_to = xpsr & 0x1FF
         is_handler = back_to != number and back_to in nvic.active and not to_psp
         if exc_return < 0xFFFFFF00 or not (back_to == 0 if to_thread else is_handler):
             what = f"{exception_name(number)} returned through {exc_return | 1:#010x}, which does not match its frame"
             self._fail_to_leave(USAGE_FAULT, _INVPC, "bad-return", what, exc_return)
             return
-        if number != NMI and not self.is_baseline:
+        if faultmask and number != NMI and not self.is_baseline:
             self.engine.set(r.FAULTMASK, 0)
         if has_fp:
             self._fp_context.write(*_FP_FRAME.unpack_from(contents, _FRAME.size))
@@ -227,8 +248,8 @@ class CortexM(Core):
         self.clock.elapsed += _RETURN_CYCLES
         sp = frame + size + (4 if xpsr & _REALIGNED else 0)
         selected = (_SPSEL if to_psp else 0) | (_FPCA | _SFPA if has_fp else 0)
-        stacked[6] = stacked[6] & ~1 | xpsr >> 24 & 1
-        self._leave_handler.write(0, 0, selected, sp, selected | control & _NPRIV, xpsr, *stacked, xpsr)
+        pc, control = pc & ~1 | xpsr >> 24 & 1, selected | control & _NPRIV
+        self._leave_handler.write(0, 0, selected, sp, control, xpsr, r0, r1, r2, r3, r12, lr, pc, xpsr)
 
     def _fail_to_leave(self, number: int, status: int, check: str, what: str, exc_return: int) -> None:
         """The fault's handler takes the place of the one that is leaving, with no new frame."""
@@ -290,6 +311,7 @@ class CortexM(Core):
 
     def _call_supervisor(self) -> None:
         if self.nvic.group(self.nvic.priority[SVCALL]) < self._priorities()[0]:
+            self._called_at = self.clock.now
             self._enter(SVCALL, None)
         else:
             fault = self.fault("masked-svc", "SVC ran while its exception was masked")

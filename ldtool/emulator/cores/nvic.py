@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-NMI, HARD_FAULT, MEM_MANAGE, BUS_FAULT, USAGE_FAULT, SVCALL, PENDSV, SYSTICK, FIRST_IRQ = 2, 3, 4, 5, 6, 11, 14, 15, 16
-EXCEPTIONS = 512
-THREAD_PRIORITY = 256
+from typing import Final
 
-_NAMES = {
+NMI, HARD_FAULT, MEM_MANAGE, BUS_FAULT, USAGE_FAULT, SVCALL, PENDSV, SYSTICK, FIRST_IRQ = 2, 3, 4, 5, 6, 11, 14, 15, 16
+EXCEPTIONS: Final = 512
+THREAD_PRIORITY: Final = 256
+
+_NAMES: Final = {
     NMI: "NMI",
     HARD_FAULT: "HardFault",
     MEM_MANAGE: "MemManage",

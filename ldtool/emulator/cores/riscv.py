@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import ClassVar
 
 from ldtool.board.model import Board
+from ldtool.elf.instructions import riscv_instructions
 from ldtool.emulator.bus import Bus
 from ldtool.emulator.clock import Clock
-from ldtool.emulator.cores import riscv_code
 from ldtool.emulator.cores.base import Context, Core, Fault, Handler, Host, Register
 from ldtool.emulator.engine import FETCH, READ, WRITE, Action, CodeHook, Engine
 
@@ -33,10 +34,14 @@ _CSR_MTVEC = 0x305
 _CSR_PMPCFG = range(0x3A0, 0x3A4)
 _CSR_HIGH_HALF = 0x80
 _CSR_COUNTERS = (0xB00, 0xB02, 0xC00, 0xC02, 0xB80, 0xB82, 0xC80, 0xC82)  # cycles and instructions
+_CSR_VETTED = (_CSR_MIP, _CSR_SATP, _CSR_MTVEC, *_CSR_COUNTERS, *_CSR_PMPCFG)
 
 
 class RiscV(Core):
-    PC, SP, LINK, ARGUMENTS = PC, X0 + 2, X0 + 1, (X0 + 10, X0 + 11)
+    PC: ClassVar[int] = PC
+    SP: ClassVar[int] = X0 + 2
+    LINK: ClassVar[int] = X0 + 1
+    ARGUMENTS: ClassVar[tuple[int, int]] = (X0 + 10, X0 + 11)
 
     def __init__(self, board: Board, engine: Engine, bus: Bus, clock: Clock, host: Host) -> None:
         super().__init__(board, engine, bus, clock, host)
@@ -122,7 +127,8 @@ class RiscV(Core):
             return
         if self.faults_for_ever(fault):
             return
-        handler = Handler(name, Context(pc, *self._link_and_stack.read()), fault, True)
+        called_at = self.clock.now if _ECALL <= cause <= _ECALL + _MACHINE else None
+        handler = Handler(name, Context(pc, *self._link_and_stack.read()), fault, True, called_at)
         self._taken = [*(self._taken[:1] if fault else ()), handler]
         is_vectored = mtvec & 1 and cause >> self.cpu.bits - 1
         previous = (_STATUS_MPIE if status & _STATUS_MIE else 0) | privilege << 11
@@ -175,7 +181,7 @@ class RiscV(Core):
     # What the engine gets wrong
 
     def suspects(self, start: int, code: bytes) -> Iterator[tuple[int, CodeHook]]:
-        for address, word in riscv_code.instructions(start, code):
+        for address, word in riscv_instructions(start, code):
             if word == _MRET:
                 yield address, self._on_mret
             elif self._is_missing(word):
@@ -183,7 +189,7 @@ class RiscV(Core):
             elif csr := _csr_of(word):
                 if csr in (_CSR_MSTATUS, _CSR_MIE) and word >> 12 & 3 != 3 and word >> 15 & 31:
                     yield address, self.on_unmask
-                elif csr in (_CSR_MIP, _CSR_SATP, _CSR_MTVEC, *_CSR_COUNTERS, *_CSR_PMPCFG):
+                elif csr in _CSR_VETTED:
                     yield address, self._vet
 
     def _is_missing(self, word: int) -> bool:

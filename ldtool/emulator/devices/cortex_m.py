@@ -107,15 +107,16 @@ class SystemControl(Peripheral):
 
     def read(self, offset: int) -> int:
         core, nvic = self._core, self._core.nvic
+        if offset == _ICSR:
+            state = core.current | (len(nvic.active) <= 1 and not core.is_baseline) << 11
+            if nvic.pending:
+                has_irq = max(nvic.pending) >= FIRST_IRQ
+                state |= nvic.next_pending() << 12 | has_irq << 22 | _bits(nvic.pending, _ICSR_PENDING_BITS)
+            return state
         if _ISER <= offset < _IABR + 0x40:
             members = nvic.enabled if offset < _ISPR else nvic.pending if offset < _IABR else nvic.active
             first = FIRST_IRQ + 8 * (offset & 0x7C)
             return sum(1 << number - first for number in members if 0 <= number - first < 32)
-        if offset == _ICSR:
-            returns_to_base = len(nvic.active) <= 1 and not core.is_baseline
-            has_irq = any(number >= FIRST_IRQ for number in nvic.pending)
-            state = core.current | returns_to_base << 11 | nvic.next_pending() << 12 | has_irq << 22
-            return state | _bits(nvic.pending, _ICSR_PENDING_BITS)
         if offset == _SHCSR:
             return (
                 _bits(nvic.active, _ACTIVE_BITS)
@@ -218,9 +219,9 @@ class SysTick(Peripheral):
             self._timer.arm()
 
     def read(self, offset: int) -> int:
-        value = self.word(offset)
         if offset == self._CVR:
             return self._timer.read()
+        value = self.word(offset)
         if offset == self._CSR and value & self._COUNTFLAG:
             self.words[offset] &= ~self._COUNTFLAG
             self._timer.arm()

@@ -29,7 +29,7 @@ class Examiner:
         self.layouts = layouts_of(machine)
         self._watches = [StartUpWatch(machine, layout, self._confirm) for layout in self.layouts]
         self._start_ups: dict[Layout, VariableWatch | None] = {}
-        self._can_replay = not is_thorough
+        self._can_replay = True
         self._is_cleared = False  # a replay has found nothing in a run that passed
         self._thorough: ThoroughWatch | None = None
         if is_thorough:
@@ -54,11 +54,22 @@ class Examiner:
         """The outcome, with any cause put before what it led to."""
         if outcome.reason in _NOT_JUDGED:
             return outcome
+        if self._waits_for_host(outcome):
+            outcome = self._machine.reporter.resting(False)
         causes = self._causes(outcome)
         if causes:
             kept = [each for each in outcome.findings if each.name not in {cause.name for cause in causes}]
             outcome = Outcome("fault", FAULT, (*causes, *kept))
         return outcome._replace(findings=tuple(self._heard(outcome.findings)))
+
+    def _waits_for_host(self, outcome: Outcome) -> bool:
+        """A test can end with a system call whose handler leaves the verdict in RAM, for a simulator or a debugger."""
+        if not self._can_replay or not any(finding.name == "parked-handler" for finding in outcome.findings):
+            return False
+        from ldtool.emulator.watch.replay import leaves_a_result
+
+        calls = [handler.called_at for handler in self._machine.core.handlers()[-1:]]
+        return any(cycle is not None and leaves_a_result(self._machine, cycle) for cycle in calls)
 
     def _heard(self, findings: Iterable[Finding | None]) -> list[Finding]:
         return [finding for finding in findings if finding and finding.name not in self._machine.silenced]
@@ -88,7 +99,7 @@ class Examiner:
         return not self._is_cleared and any(watch.is_suspicious() for watch in self._watches)
 
     def _confirm(self, layout: Layout, read: Read) -> Finding | None:
-        if not self._can_replay:
+        if self._thorough or not self._can_replay:
             return None
         if layout not in self._start_ups:
             from ldtool.emulator.watch.replay import replay_start_up

@@ -15,6 +15,8 @@ from ldtool.check_names import SUMMARIES
 from ldtool.diagnostics import Finding
 from ldtool.emulator.clock import CYCLES_PER_BLOCK
 from ldtool.emulator.console import Console
+from ldtool.emulator.engine import Action
+from ldtool.emulator.idle import OWN_FRAMES
 from ldtool.emulator.machine import Machine
 from ldtool.emulator.outcome import Outcome
 from ldtool.emulator.runner import Runner
@@ -94,6 +96,23 @@ def replay(original: Machine, watches: list[StartUpWatch], first_outcome: Outcom
                 watch.watch(_LAST_ACCESSES)
                 outcome = again.run(end, _MOST_SECONDS)
         return outcome.findings[0] if outcome.reason == "found" else watch.conclude(outcome)
+
+
+def leaves_a_result(original: Machine, called_at: int) -> bool:
+    """Whether the handler of the system call at that cycle wrote to RAM, other than to its stack."""
+    with _replaying(original) as again:
+        machine = again.machine
+
+        def on_write(access: int, address: int, size: int, value: int) -> Action | None:
+            if machine.bus.is_ram(address) and address - machine.engine.get(machine.core.SP) not in OWN_FRAMES:
+                machine.finish(Outcome("result"))
+            return None
+
+        machine.silenced = set(SUMMARIES)
+        if again.run(called_at, _MOST_SECONDS).reason != "time":
+            return False
+        machine.engine.hook_accesses(on_write, False, True)
+        return again.run(original.clock.now, _MIDDLE_SECONDS).reason == "result"
 
 
 def replay_start_up(original: Machine, number: int) -> VariableWatch | None:
