@@ -15,6 +15,7 @@ from ldtool.diagnostics import LdtoolError, Span, did_you_mean
 from ldtool.files import read_text
 
 MAX_FILE_SIZE = 1 << 20
+MAX_NESTING = 32
 
 T = TypeVar("T")
 # (value, line, column). A value is text, a list of trees, or a tuple of (key tree, value tree) pairs.
@@ -120,6 +121,17 @@ def _parse(path: str, text: str) -> Tree:
     lines = text.split("\n")
     seen: dict[int, Tree] = {}  # an alias shares its anchor's tree, so that aliases of aliases cannot multiply
 
+    class Loader(yaml.SafeLoader):
+        depth = 0
+
+        def compose_node(self, parent: Any, index: Any) -> yaml.Node | None:
+            self.depth += 1
+            if self.depth > MAX_NESTING:
+                raise RecursionError
+            node = super().compose_node(parent, index)
+            self.depth -= 1
+            return node
+
     def convert(node: yaml.Node) -> Tree:
         if id(node) not in seen:
             place = node.start_mark.line, node.start_mark.column
@@ -138,7 +150,7 @@ def _parse(path: str, text: str) -> Tree:
         return seen[id(node)]
 
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = yaml.compose(text, Loader)
         return convert(root) if root else ((), 0, 0)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark

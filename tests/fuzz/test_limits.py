@@ -78,6 +78,7 @@ REFUSALS = {
     "overlays": ({"a": "REGION OVL\n" + "".join(f"OVERLAY A{n}\n" for n in range(4097))}, PLAN, "4096 overlays"),
     "DEPTH": ({"a": "DEPTH 1048577"}, PLAN, "from 1 to 1048576"),
     "board": ({"a": " " * (2 << 20)}, "boards ./a", "1 MiB"),
+    "board nesting": ({"a": "a: " + "[" * 1500 + "]" * 1500}, f"{LINK} --board ./a", "nests too deeply"),
     "extends": ({"a.yaml": "extends: a.yaml"}, "boards a.yaml", "more than 16 deep"),
     "banks": ({"a": BOARD + banks(65)}, "boards ./a", "at most 64 banks"),
     "bank length": ({"a": BOARD.replace("cortex-m3", "rv64gc") + banks(1, "5G")}, "boards ./a", "0x100000000"),
