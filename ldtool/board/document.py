@@ -124,7 +124,7 @@ def _parse(path: str, text: str) -> Tree:
     class Loader(yaml.SafeLoader):
         depth = 0
 
-        def compose_node(self, parent: Any, index: Any) -> yaml.Node | None:
+        def compose_node(self, parent: Any, index: Any) -> yaml.Node:
             self.depth += 1
             if self.depth > MAX_NESTING:
                 raise RecursionError
