@@ -13,7 +13,7 @@ from setuptools.command.build_ext import build_ext
 # A compiled class checks its annotations at run time, and cannot be subclassed or patched by plain Python.
 HOT_MODULES = {
     "elf": "archive file native structs writer",
-    "emulator": "bus clock engine memory registers runner",
+    "emulator": "bus clock engine idle memory registers runner",
     "emulator/cores": "base classic_arm cortex_m nvic riscv",
     "link": "addresses descriptions dynamic eh_frame expressions garbage gnu_order got layout merging objects "
     "orphans placement provided reading relocating sections statements symbol_table symbols target wildcards",

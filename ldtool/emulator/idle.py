@@ -41,20 +41,25 @@ class IdleFinder:
         core, clock, bus = self._core, self._clock, self._bus
         horizon = clock.horizon
         self._run_exactly(0, horizon)
-        pc, state = core.pc, core.state.read()
+        state = core.state.read()
         may_search = blocks_waited >= _SEARCH_COST or not self._periods
-        if not (period := self._known_period(pc, state, horizon) or (may_search and self._search(horizon))):
+        if not (period := self._known_period(state, horizon) or (may_search and self._search(horizon))):
             return None
         ram, state = bus.ram_in_use(), core.state.read()
         if sum(map(len, ram)) > max(horizon - clock.elapsed, blocks_waited) * _BYTES_COMPARED_PER_CYCLE:
             return None
-        contents, activity, fault = list(map(bytes, ram)), (bus.effects, clock.counter_reads), core.last_fault
+        contents, activity, fault = (
+            [chunk.tobytes() for chunk in ram],
+            (bus.effects, clock.counter_reads),
+            core.last_fault,
+        )
         log = bus.log = {}
         has_turned = self._run_exactly(period, horizon)
         bus.log = None
         if not has_turned or core.state.read() != state or activity != (bus.effects, clock.counter_reads):
             return None
-        if contents != list(map(bytes, bus.ram_in_use())):
+        ram = bus.ram_in_use()
+        if len(ram) != len(contents) or not all(map(bytes.startswith, contents, ram)):  # == is slow on a view
             return None
         self._periods |= dict.fromkeys(self._path, period)
         polled = tuple(sorted(address for address, is_written in log.items() if not is_written))
@@ -69,16 +74,17 @@ class IdleFinder:
             core.attend()
         return blocks <= 0 and clock.elapsed < horizon == clock.horizon
 
-    def _known_period(self, pc: int, state: tuple[int, ...], horizon: int) -> int:
-        period, self._path = self._periods.get(pc, 0), []
+    def _known_period(self, state: tuple[int, ...], horizon: int) -> int:
+        period, self._path = self._periods.get(state[self._core.pc_in_state], 0), []
         return period if period and self._run_exactly(period, horizon) and self._core.state.read() == state else 0
 
     def _search(self, horizon: int) -> int:
         core = self._core
         state = core.state.read()
         while len(self._path) < _LONGEST_LOOP and self._run_exactly(1, horizon):
-            self._path.append(core.pc)
-            if core.state.read() == state:
+            reached = core.state.read()
+            self._path.append(reached[core.pc_in_state])
+            if reached == state:
                 return len(self._path)
         return 0
 

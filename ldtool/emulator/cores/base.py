@@ -85,6 +85,7 @@ class Core(ABC):
         # Not the control registers: where the firmware could not read one, the engine makes a value up.
         data = [each.number for each in self.visible if each.feature == "core" or (each.feature, each.bits) == _DOUBLE]
         self.state = engine.registers(data)
+        self.pc_in_state = data.index(self.PC)
         self._arguments = engine.registers(self.ARGUMENTS)
         self.traps_unaligned = False
         self._remove_alignment_trap: Action | None = None
