@@ -80,7 +80,7 @@ def _draft_beside(target: str) -> Iterator[str]:
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
-    # Only for now: a handler must wait for compiled code to return, so at other times the default is quicker.
+    # Only while a draft exists: a handler must wait for compiled code to return, and the default need not.
     fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     handled = []
     with suppress(ValueError):  # only the main thread may set a handler

@@ -33,7 +33,6 @@ WEAK: Final = 3
 COMMON: Final = 4
 DEFINED: Final = 5
 
-IS_INDIRECT: Final = "is an indirect function, which ldtool does not support"
 _NO_SYMBOLS: Final = SymbolColumns(b"", 32)
 
 
@@ -234,8 +233,6 @@ class ObjectFile:
             row = self.columns.row(index) if index else (0, 0, 0, 0, 0, ABSOLUTE)
             if row[5] == c.SHN_UNDEF:
                 symbol.state = UNDEFINED
-            elif row[3] & 15 == c.STT_GNU_IFUNC:
-                raise LdtoolError(f"{self}: {self.symbol_name(index)} {IS_INDIRECT}")
             else:
                 self.take_definition(symbol, row, self.section(row[5]), DEFINED)
         return symbol

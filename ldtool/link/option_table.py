@@ -98,8 +98,6 @@ OPTIONS: dict[str, tuple[Row, ...]] = {
         ("--hash-style", "STYLE", "sysv, gnu or both", "choose", "hash_style", ("sysv", "gnu", "both")),
         ("-E --export-dynamic", "", "list every global symbol in .dynsym", "set", "export_dynamic", True),
         ("--no-export-dynamic", "", "", "set", "export_dynamic", False),
-        ("-Bsymbolic", "", "", "set", "symbolic", True),
-        ("-Bno-symbolic -Bsymbolic-functions", "", "", "set", "symbolic", False),
     ),
     "ARM": (
         ("--target1-rel", "", "treat R_ARM_TARGET1 as relative", "target", "target1", "rel"),
@@ -181,7 +179,8 @@ OPTIONS: dict[str, tuple[Row, ...]] = {
 }
 
 NO_EFFECT: tuple[Row, ...] = (
-    ("-Bstatic -static -dn -non_shared -Bdynamic -dy -call_shared --as-needed --no-as-needed -EL -g -p -Qy -qmagic "
+    ("-Bsymbolic -Bno-symbolic -Bsymbolic-functions "
+     "-Bstatic -static -dn -non_shared -Bdynamic -dy -call_shared --as-needed --no-as-needed -EL -g -p -Qy -qmagic "
      "--accept-unknown-input-arch --no-accept-unknown-input-arch --add-needed --no-add-needed --allow-shlib-undefined "
      "--no-allow-shlib-undefined --copy-dt-needed-entries --no-copy-dt-needed-entries --ctf-variables "
      "--no-ctf-variables --disable-new-dtags --embedded-relocs --enable-non-contiguous-regions-warnings --long-plt "

@@ -61,7 +61,6 @@ class LinkOptions:
         self.pie = False
         self.dynamic_linker: str | None = None  # "" after --no-dynamic-linker
         self.hash_style = "sysv"  # or "gnu", "both"
-        self.symbolic = False  # -Bsymbolic
         self.export_dynamic = False
         self.emit_relocations = False
         self.force_group_allocation = False

@@ -131,6 +131,10 @@ class Relocator:
                 site.S, addend = home.edit.address(symbol.value + addend), 0
             else:
                 site.S = home.edit.address(symbol.value)
+            if symbol.type == c.STT_GNU_IFUNC:
+                name = symbol.name or file.symbol_name(index)
+                detail = f"{name} is an indirect function, which ldtool does not support"
+                self.problems.append(Problem("other", section, offset, 0, detail=detail))
             if self._warned and symbol in self._warned:
                 self.problems.append(Problem("warning", section, offset, index, detail=self._warned[symbol]))
             site.A, site.P, site.offset, site.type = addend, base + offset, offset, number

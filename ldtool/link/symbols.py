@@ -10,7 +10,6 @@ from ldtool.link.objects import (
     ABSOLUTE_SECTION,
     COMMON,
     DEFINED,
-    IS_INDIRECT,
     MENTIONED,
     UNDEFINED,
     WEAK,
@@ -91,8 +90,6 @@ class SymbolTable:
         if symbol.state < state or self._gives_way(symbol):
             if symbol.state == COMMON and self.options.warn_common:
                 self.report.warn(f"the definition of {symbol.name} in {file} overrides a common one in {symbol.file}")
-            if row[3] & 15 == c.STT_GNU_IFUNC and not self.options.relocatable:
-                self.report.error(f"{file}: {symbol.name} {IS_INDIRECT}")
             file.take_definition(symbol, row, section, state)
             symbol.other |= row[4] & ~3
             symbol.is_from_object, symbol.is_from_script = True, False

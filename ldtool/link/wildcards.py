@@ -109,6 +109,12 @@ def _runs(text: str) -> list[str]:
     return [text[start : start + _RUN] for start in range(len(text) - _RUN + 1)]
 
 
+def also_sorted_by(key: str, pattern: syntax.Pattern) -> syntax.Pattern:
+    """A pattern as --sort-section makes it."""
+    is_open = pattern.sort in ((), ("name",), ("alignment",)) and pattern.glob not in (".init", ".fini")
+    return pattern._replace(sort=(*pattern.sort, key)) if key and is_open and key not in pattern.sort else pattern
+
+
 class SectionIndex:
     """Input sections by name. A glob's literal prefix picks a range of the sorted names."""
 
@@ -192,9 +198,7 @@ class SectionIndex:
         return sections
 
     def _sort_keys(self, pattern: syntax.Pattern) -> tuple[str, ...]:
-        keys, extra = pattern.sort, self._default_sort
-        if extra and pattern.glob not in (".init", ".fini") and keys in ((), ("name",), ("alignment",)):
-            keys = (*keys, extra)
+        keys = also_sorted_by(self._default_sort, pattern).sort
         keys = () if "none" in keys else keys
         return (*keys, "reverse") if pattern.reverse else keys
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.elf.file import ElfFile
-from ldtool.elf.structs import SectionHeader, Segment
+from ldtool.elf.structs import SectionHeader
+from ldtool.elf.writer import StringTable, add_headers
 from ldtool.image.numbers import address_range, rough_size
 from ldtool.image.sparse import overlaps
 from ldtool.objcopy.document import Document, Part
@@ -13,7 +14,7 @@ from ldtool.objcopy.gaps import padded
 from ldtool.objcopy.options import Options
 from ldtool.objcopy.sections import LARGEST_FILL
 from ldtool.objcopy.segments import Layout, aligned, lay_out, program_headers
-from ldtool.objcopy.tables import Entry, StringTable, section_table, table_part
+from ldtool.objcopy.tables import Entry, section_table, table_part
 
 
 def write_elf(elf: ElfFile, source: Document, edited: Document, options: Options, load_headers: bool = True) -> bytes:
@@ -52,7 +53,9 @@ def write_elf(elf: ElfFile, source: Document, edited: Document, options: Options
         headers.append(
             SectionHeader(names.add(part.name), part.type, part.flags, *place, link, info, part.align, entry_size)
         )
-    return _with_headers(output, elf, edited.entry, program_headers(elf, parts, offsets, layout.segments), headers)
+    header = elf.header._replace(entry=edited.entry & elf.width.mask)
+    add_headers(output, elf.width, header, program_headers(elf, parts, offsets, layout.segments), headers)
+    return bytes(output)
 
 
 def _refuse_above(limit: int, size: int) -> None:
@@ -87,25 +90,3 @@ def _refuse_overgrown(parts: list[Part], elf: ElfFile) -> None:
                         f"{other.name} is at {address_range(other_start, other_start + other.size)}",
                         help="reserve more room for it in the linker script",
                     )
-
-
-def _with_headers(
-    output: bytearray, elf: ElfFile, entry: int, segments: list[Segment], sections: list[SectionHeader]
-) -> bytes:
-    width, count = elf.width, len(sections) + 1
-    extended = count >= c.SHN_LORESERVE  # then the null section's header holds the two numbers
-    null = SectionHeader(*[0] * 10)._replace(size=count * extended, link=(count - 1) * extended)
-    header = elf.header._replace(
-        entry=entry & width.mask,
-        segments_offset=width.header.size if segments else 0,
-        sections_offset=len(output),
-        header_size=width.header.size,
-        segment_header_size=width.segment.size if segments else 0,
-        segment_count=len(segments),
-        section_header_size=width.section.size,
-        section_count=0 if extended else count,
-        names_index=c.SHN_XINDEX if extended else count - 1,
-    )
-    start = width.header.pack(*header) + b"".join(map(width.pack_segment, segments))
-    output[: len(start)] = start
-    return b"".join([output, *(width.section.pack(*section) for section in [null, *sections])])

@@ -9,6 +9,7 @@ from ldtool.diagnostics import LdtoolError
 from ldtool.elf import constants as c
 from ldtool.elf.file import ABSOLUTE, ElfFile, Symbol
 from ldtool.elf.structs import SymbolRow
+from ldtool.elf.writer import StringTable, encode_symbols
 from ldtool.objcopy.document import Document, Part, relocation_tables
 from ldtool.objcopy.options import NewSymbol, Options
 from ldtool.objcopy.patterns import matches
@@ -22,18 +23,6 @@ class Entry(NamedTuple):
     link: int = 0
     info: int = 0
     entry_size: int = 0
-
-
-class StringTable:
-    def __init__(self) -> None:
-        self.data = bytearray(1)
-        self._offsets = {"": 0}
-
-    def add(self, name: str) -> int:
-        if name not in self._offsets:
-            self._offsets[name] = len(self.data)
-            self.data += name.encode("utf-8", "surrogateescape") + b"\0"
-        return self._offsets[name]
 
 
 def table_part(name: str, kind: int, data: bytes | bytearray, align: int = 1) -> Part:
@@ -206,16 +195,15 @@ def _symbol_tables(elf: ElfFile, symbols: list[Symbol], number: int) -> list[Ent
     names = StringTable()
     rows: list[SymbolRow] = [(0, 0, 0, 0, 0, 0)]
     for name, value, size, kind, binding, other, section in symbols:
-        short = c.SHN_XINDEX if section >= c.SHN_LORESERVE else section & 0xFFFF
-        rows.append((names.add(name), value, size, binding << 4 | kind, other, short))
-    table = table_part(".symtab", c.SHT_SYMTAB, elf.width.pack_symbols(rows), elf.width.word_size)
+        rows.append((names.add(name), value, size, binding << 4 | kind, other, section))
+    packed, extended = encode_symbols(elf.width, rows)
+    table = table_part(".symtab", c.SHT_SYMTAB, packed, elf.width.word_size)
     first_global = 1 + sum(symbol.binding == c.STB_LOCAL for symbol in symbols)
     entries = [
         Entry(table, number + 1, first_global, elf.width.symbol.size),
         Entry(table_part(".strtab", c.SHT_STRTAB, names.data)),
     ]
     if number > c.SHN_LORESERVE:
-        long = [symbol.section if symbol.section >= c.SHN_LORESERVE else 0 for symbol in symbols]
-        data = struct.pack(f"<{len(rows)}I", 0, *long)
+        data = extended or bytes(4 * len(rows))
         entries.append(Entry(table_part(".symtab_shndx", c.SHT_SYMTAB_SHNDX, data, 4), number, 0, 4))
     return entries

@@ -14,6 +14,7 @@ from ldtool.link.objects import ABSOLUTE_SECTION, NOWHERE, Symbol
 from ldtool.link.options import SectionStart
 from ldtool.link.sections import ALLOCATED, CODE, DATA, DEBUG, LOADED, READ_ONLY, InputSection, OutputSection
 from ldtool.link.statements import Assign, Check, Datum, Load, LoadGroup, Rule, SetFill, Statement, loads_in
+from ldtool.link.wildcards import also_sorted_by
 from ldtool.report.gnu_symbols import cross_references, file_label, speller, symbols_by_section
 from ldtool.script import syntax
 from ldtool.script.printer import format_assignment, format_expression, format_rule
@@ -73,13 +74,7 @@ def _mentions(node: object, name: str) -> bool:
 
 
 def _sorted_by(key: str, rule: syntax.InputRule) -> syntax.InputRule:
-    """A rule as --sort-section makes it."""
-    open_to_sorting = {(), ("name",), ("alignment",)} - {(key,)} if key else set()
-    patterns = [
-        p._replace(sort=(*p.sort, key)) if p.sort in open_to_sorting and p.glob not in (".init", ".fini") else p
-        for p in rule.sections
-    ]
-    return rule._replace(sections=tuple(patterns))
+    return rule._replace(sections=tuple([also_sorted_by(key, pattern) for pattern in rule.sections]))
 
 
 def _stale_sizes(members: list[MergedSection]) -> dict[InputSection, int]:

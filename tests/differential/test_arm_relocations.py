@@ -195,8 +195,9 @@ def test_tls_descriptor_calls_written_out(tmp_path):
     assert differences(ARM, ["a.o"], tmp_path, must_link=True) == []
 
 
-def test_a_static_indirect_function_is_refused(tmp_path):
-    assemble(tmp_path / "a.o", ".type pick, %gnu_indirect_function\npick: bx lr\n.global _start\n_start: bl pick")
+@pytest.mark.parametrize("binding", ["local", "global"])
+def test_an_indirect_function_is_refused(tmp_path, binding):
+    assemble(tmp_path / "a.o", f".{binding} pick\n.type pick, %gnu_indirect_function\npick: bx lr\nbl pick")
     result = ldtool("link", "a.o", cwd=tmp_path, check=False)
     assert result.returncode == 1
     assert "pick is an indirect function" in result.stderr

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from ldtool.script import cache
 from ldtool.script.reader import parse_script
 from tests.tools import run
 
