@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import select
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -101,14 +102,26 @@ class HostConsole(Console):
             mode[0] &= ~termios.ICRNL
             mode[3] &= ~(termios.ICANON | termios.ECHO)
             mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
+            if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+                signal.signal(signal.SIGTERM, self._terminate)
             termios.tcsetattr(0, termios.TCSANOW, mode)
 
     def close(self) -> None:
+        self._restore_terminal()
+        self.flush()
+
+    def _terminate(self, number: int, _: object) -> None:
+        try:
+            self._restore_terminal()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    def _restore_terminal(self) -> None:
         if sys.platform != "win32" and self._saved_mode:
             import termios
 
             termios.tcsetattr(0, termios.TCSANOW, self._saved_mode)
-        self.flush()
 
 
 def _is_in_foreground() -> bool:

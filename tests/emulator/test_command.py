@@ -89,6 +89,17 @@ def test_keys_reach_the_uart_unedited_and_the_terminal_is_restored():
     assert (process.returncode, termios.tcgetattr(theirs)) == (3, before)
 
 
+def test_the_terminal_is_restored_when_the_run_is_terminated():
+    _, theirs = pty.openpty()
+    before = termios.tcgetattr(theirs)
+    command = [LDTOOL, "boot", "stm32f103", build(F1, ECHOES), "--timeout", "60"]
+    with subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE) as process:
+        while termios.tcgetattr(theirs) == before and process.poll() is None:
+            os.sched_yield()
+        process.terminate()
+    assert (process.returncode, termios.tcgetattr(theirs)) == (-signal.SIGTERM, before)
+
+
 def test_control_c_says_where():
     command = [LDTOOL, "boot", rom_board(M3), build(M3, COUNTS), "--timeout", "60"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
