@@ -1,7 +1,9 @@
 """The other commands, on a small program and on a large one."""
 
+import random
 import sys
 from functools import cache, partial
+from pathlib import Path
 
 from benchmarks.boots import BOARD, firmware
 from benchmarks.links import linked
@@ -24,6 +26,13 @@ _COPIERS = ((LDTOOL, "objcopy"), "ours.out"), ((ARM + "objcopy",), "peer.out")
 def _large_hex():
     run(ARM + "objcopy", "-O", "ihex", "--change-addresses=0x100000", linked("iostream"), "large.hex")
     return "large.hex"
+
+
+@cache
+def _image(megabytes, suffix):
+    Path(f"{megabytes}.bin").write_bytes(random.Random(0).randbytes(megabytes << 20))
+    run(ARM + "objcopy", "-I", "binary", "-O", "ihex", f"{megabytes}.bin", f"{megabytes}.hex")
+    return f"{megabytes}.{suffix}"
 
 
 @cache
@@ -55,6 +64,10 @@ def _rows():
         yield f"`check`, {size}", partial(_ldtool, "check", elf)
         yield f"`info`, {size}", partial(_ldtool, "info", elf)
     yield "`objcopy` from Intel HEX, large", partial(_objcopy, _large_hex, "-I ihex -O binary")
+    for megabytes in (2, 16):
+        for way, suffix, options in (("to", "bin", "-I binary -O ihex"), ("from", "hex", "-I ihex -O binary")):
+            image = partial(_image, megabytes, suffix)
+            yield f"`objcopy`, a {megabytes} MB image {way} HEX", partial(_objcopy, image, options)
     yield "`objcopy` by the Python API, large", lambda: alone(job(sys.executable, "-c", _API, linked("iostream")))
     yield "`merge`, small and large", partial(_ldtool, "merge", _SIZES["small"], _large_hex, "-o", "merged.hex")
     banks, overlays = partial(_objects, "banks"), _EXAMPLES / "overlays"
