@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldtool import progress
 from ldtool.cli.parser import Parser
 from ldtool.image.formats import read_placed
 from ldtool.report.diff import compare
@@ -24,7 +25,8 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("-q", "--quiet", action="store_true", help="give only the exit status")
     options = parser.parse(arguments)
     limit = None if options.all else _LINES_OF_EACH_KIND
-    comparison = compare(read_placed(options.first), read_placed(options.second), limit)
+    with progress.shown():
+        comparison = compare(read_placed(options.first), read_placed(options.second), limit)
     if not options.quiet:
         print("\n".join(comparison.lines))
     return 0 if comparison.identical else 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldtool import progress
 from ldtool.cli.parser import Parser
 from ldtool.image.formats import read_placed
 from ldtool.report.image_info import describe
@@ -16,5 +17,8 @@ A raw binary is taken to start at 0, unless it is named as FILE@ADDRESS."""
 def run(arguments: list[str]) -> int:
     parser = Parser("info", _DESCRIPTION)
     parser.add_argument("files", metavar="FILE", nargs="+")
-    print("\n\n".join("\n".join(describe(read_placed(file))) for file in parser.parse(arguments).files))
+    files = parser.parse(arguments).files
+    with progress.shown():
+        descriptions = ["\n".join(describe(read_placed(file))) for file in files]
+    print("\n\n".join(descriptions))
     return 0

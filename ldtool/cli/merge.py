@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ldtool import progress
 from ldtool.api.convert import merge
 from ldtool.cli.console import say
 from ldtool.cli.objcopy_options import OPTIONS, add_options, parse
@@ -27,5 +28,7 @@ def run(arguments: list[str]) -> int:
     add_options(parser, "images", [output_format, *OPTIONS["images"]])
     add_options(parser, "warnings", OPTIONS["warnings"])
     found, options = parse(parser, arguments)
-    say(merge(found.inputs, found.output, options))
+    with progress.shown():
+        findings = merge(found.inputs, found.output, options)
+    say(findings)
     return 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ldtool import __version__
+from ldtool import __version__, progress
 from ldtool.api.convert import convert
 from ldtool.cli.console import say
 from ldtool.cli.objcopy_options import OPTIONS, add_options, parse
@@ -51,5 +51,7 @@ def run(arguments: list[str]) -> int:
     for title, group in OPTIONS.items():
         add_options(parser, title, group)
     found, options = parse(parser, arguments)
-    say(convert(found.input, found.output, options))
+    with progress.shown():
+        findings = convert(found.input, found.output, options)
+    say(findings)
     return 0

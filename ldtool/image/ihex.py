@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import intelhex
 
+from ldtool import progress
 from ldtool.image import records
 from ldtool.image.sparse import Contents, Piece
 
@@ -93,6 +94,7 @@ def write(pieces: list[Piece], entry: int, linear_only: bool = False) -> Iterato
     segment = linear = 0
     for address, data in records.within_32_bits(pieces, "Intel HEX"):
         while data:
+            progress.step(f"writing records at {address:#010x}")
             lines = []
             offset, base = address % _WINDOW, address - address % _WINDOW
             if base != segment + linear:

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
+from itertools import chain
 
+from ldtool import progress
 from ldtool.diagnostics import LdtoolError, Span
 from ldtool.image.sparse import Piece, overlaps
+
+_BATCH = 0x10000  # characters
 
 
 def numbered_lines(data: bytes) -> Iterator[tuple[int, str]]:
     """Each line with its number, less the space around it."""
-    return enumerate(map(str.strip, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace")), 1)
+    return enumerate(map(str.strip, chain.from_iterable(_batches_of_lines(data))), 1)
+
+
+def _batches_of_lines(data: bytes) -> Iterator[list[str]]:
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace")
+    count = 0
+    while lines := text.readlines(_BATCH):
+        count += len(lines)
+        progress.step("reading records", count)
+        yield lines
 
 
 def damaged(path: str, number: int, line: str, cause: str) -> LdtoolError:
